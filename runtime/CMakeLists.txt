@@ -9,7 +9,7 @@ find_path(KEEL_CUBLAS_INCLUDE_DIR cublasLt.h REQUIRED HINTS ${CUDAToolkit_INCLUD
 if(FAULTLINE_SANITIZE)
   set(KEEL_CUDA_ARCHITECTURES "")
 endif()
-foreach(file batch_norm functors map_common map_strided reduce)
+foreach(file batch_norm functors map_common map_large map_large_wide map_strided reduce)
   add_cuda_object(gpu_objects kernels/gpu/${file}.cu "${KEEL_CUDA_ARCHITECTURES}"
     -I${CMAKE_CURRENT_SOURCE_DIR} -I${CMAKE_CURRENT_SOURCE_DIR}/include)
 endforeach()
@@ -26,14 +26,14 @@ add_keel_group(core
   device/cuda_errors.cpp device/failure.cpp device/fork_safety.cpp device/gate.cpp device/gpu.cpp device/gpu_count.cpp
   device/thread.cpp
   storage/caching_layer.cpp storage/fork_private_layer.cpp storage/recent_blocks_layer.cpp
-  storage/reclaiming_layer.cpp storage/sources.cpp storage/storage.cpp
+  storage/reclaiming_layer.cpp storage/shelf_layer.cpp storage/sources.cpp storage/storage.cpp
   engine/engine.cpp engine/graph.cpp engine/interrupt.cpp engine/lifecycle.cpp engine/worker.cpp)
 add_keel_group(kernels
   kernels/batch_norm.cpp kernels/convolution.cpp kernels/cublas.cpp kernels/cudnn.cpp kernels/cudnn_plans.cpp
   kernels/gemm.cpp kernels/launch.cpp kernels/library.cpp kernels/map.cpp kernels/reduce.cpp kernels/transfer.cpp)
 add_keel_group(arrays
-  ndarray/copy.cpp ndarray/element.cpp ndarray/layout.cpp ndarray/ndarray.cpp ndarray/ops.cpp ndarray/queue_map.cpp
-  ndarray/submission.cpp
+  ndarray/copy.cpp ndarray/element.cpp ndarray/layout.cpp ndarray/map_bundle.cpp ndarray/ndarray.cpp ndarray/ops.cpp
+  ndarray/queue_map.cpp ndarray/submission.cpp
   autograd/backward.cpp autograd/node.cpp
   ops/classify.cpp ops/conv2d.cpp ops/elementwise.cpp ops/generate.cpp ops/images.cpp ops/matmul.cpp ops/normalise.cpp
   ops/pooling.cpp ops/products.cpp ops/reductions.cpp ops/views.cpp)
@@ -47,7 +47,8 @@ target_include_directories(keel PUBLIC include PRIVATE .)
 target_include_directories(keel SYSTEM PRIVATE ${KEEL_CUDNN_INCLUDE_DIR} ${KEEL_CUBLAS_INCLUDE_DIR})
 target_link_libraries(keel PRIVATE CUDA::cudart Threads::Threads nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 # Integer arrays wrap, as NumPy's do, and no kernel reads errno or the floating-point flags.
-target_compile_options(keel PRIVATE -fno-semantic-interposition -fwrapv -fno-math-errno -fno-trapping-math -fopenmp-simd)
+target_compile_options(keel PRIVATE -fno-semantic-interposition -fwrapv -fno-math-errno -fno-trapping-math -fopenmp-simd
+  -mtls-dialect=gnu2)
 # Workers and fork handlers outlive any dlclose.
 target_link_options(keel PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
 # cuDNN and cuBLASLt are opened by name, at their first use.

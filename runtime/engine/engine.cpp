@@ -60,6 +60,7 @@ void Engine::block(Lock& lock, int& count, const Condition& is_met) {
 }
 
 TaskRef Engine::push(Operation op) {
+  std::vector<Operation> spent;  // Freed once the lock is open.
   Lock lock(mutex_, std::defer_lock);
   if (op.small && op.device == kHost) {
     acquire(lock);
@@ -75,7 +76,7 @@ TaskRef Engine::push(Operation op) {
   Lane& lane = lanes_[task->op.device];
   if (working_for != this && forking != this) {
     block(lock, awaiting_issue_, [&] {
-      return forks_waiting_ == 0 && graph_.unfinished() < kMaxUnfinished &&
+      return forks_waiting_ == 0 && graph_.unfinished() + lane.unissued_joins < kMaxUnfinished &&
              (task->op.bytes == 0 || lane.unissued_bytes <= kMaxUnissuedBytes);
     });
   }
@@ -88,7 +89,18 @@ TaskRef Engine::push(Operation op) {
   } else {
     lane.unissued_bytes += task->op.bytes;
   }
+  spent.swap(lane.spent);
   return task;
+}
+
+bool Engine::join(int device, std::span<const UseView> uses, const std::function<bool(Bundle&)>& add) {
+  Lock lock(mutex_, std::defer_lock);
+  acquire(lock);
+  Task* open = graph_.open_bundle(device);
+  if (open == nullptr || forks_waiting_ > 0 || !Graph::fits(*open, uses) || !add(*open->op.bundle)) return false;
+  Graph::join(*open, uses);
+  ++lanes_[device].unissued_joins;
+  return true;
 }
 
 void Engine::push_and_wait(Operation op) {
@@ -202,6 +214,7 @@ void Engine::after_fork(bool in_child) {
     lane.workers = 0;
     lane.idle = 0;
     lane.unissued_bytes = 0;
+    lane.unissued_joins = 0;
   }
   awaiting_finish_ = 0;
   awaiting_issue_ = 0;

@@ -16,8 +16,6 @@ class Streams {
  public:
   virtual ~Streams() = default;
   virtual CUstream_st* acquire(int device) = 0;
-  /// Queues the work that small operations have held back.
-  virtual void flush(int /*device*/) {}
   virtual void synchronize(int device) = 0;
 };
 
@@ -37,6 +35,10 @@ class Engine {
   /// Waits only while a fork is under way or the queue is very long, and never inside an operation.
   /// Returns null if the operation is already done.
   TaskRef push(Operation op);
+
+  /// Makes an operation part of the bundle that was pushed last, if that gives the results that a push would, and if
+  /// `add` takes it. `add` runs under the engine's lock. A launch that fails, fails the whole bundle.
+  bool join(int device, std::span<const UseView> uses, const std::function<bool(Bundle&)>& add);
 
   /// These throw the failure that they waited for, or what check_interrupt throws. Inside an operation they throw
   /// InvalidArgument, and do nothing, since the worker might be waiting for itself.
@@ -74,13 +76,15 @@ class Engine {
     int workers = 0;
     std::size_t idle = 0;
     std::size_t unissued_bytes = 0;
-    std::atomic<bool> has_news = false;  // Lets a lingering worker look for work without the lock.
+    std::size_t unissued_joins = 0;
+    // What issued bundles held. The next producer frees it, which is several times quicker than on another core.
+    std::vector<Operation> spent;
+    alignas(64) std::atomic<bool> has_news = false;  // Lets a lingering worker look for work without the lock.
   };
 
   // The tasks that one wait for the stream will finish.
   struct Batch {
     std::vector<TaskRef> tasks;
-    std::vector<Task*> held_back;
     bool used_stream = false;
   };
 
@@ -93,9 +97,10 @@ class Engine {
   void run_here(Task& task, Lock& lock);
   void work(int device, Lane& lane);
   bool has_more(Lane& lane, const Batch& batch, Lock& lock) const;
+  void let_bundle_fill(int device, Lane& lane, Lock& lock) const;
+  static void await_news(Lane& lane, Clock::time_point give_up, Lock& lock);
   bool run(Task& task, Lock& lock);
-  void flush(Batch& batch, Lock& lock);
-  void settle(const Batch& batch, Lock& lock);
+  void settle(Lane& lane, const Batch& batch, Lock& lock);
 
   void require_outside_operation() const;
   template <class Condition>

@@ -9,7 +9,7 @@ namespace {
 void order(const TaskRef& first, const TaskRef& second) {
   if (first == nullptr || first == second || first->phase == Task::Phase::finished) return;
   const bool same_stream = first->op.device != kHost && first->op.device == second->op.device;
-  if (same_stream && first->phase == Task::Phase::issued) return;
+  if (same_stream && (first->phase == Task::Phase::issued || first->assured)) return;
   (same_stream ? first->after_issue : first->after_finish).push_back(second);
   ++second->blockers;
 }
@@ -21,6 +21,22 @@ void add_reader(Var& var, const TaskRef& task) {
     var.readers.reserve(2 * var.readers.size());
   }
   var.readers.push_back(task);
+}
+
+void note_use(Var& var, Access access, const TaskRef& task) {
+  if (access == Access::read) return add_reader(var, task);
+  var.readers.clear();
+  var.last_writer = task;
+}
+
+// Whether the data is sound, and all that must come before this use is already ahead of `task` on its stream.
+bool is_assured(const Var& var, Access access, const Task& task) {
+  const auto is_ahead = [&](const TaskRef& other) {
+    return other == nullptr || other.get() == &task || other->phase == Task::Phase::finished ||
+           (other->op.device == task.op.device && (other->assured || other->phase == Task::Phase::issued));
+  };
+  return !var.poison && is_ahead(var.last_writer) &&
+         (access == Access::read || std::ranges::all_of(var.readers, is_ahead));
 }
 
 void mark_outputs(const Task& task) {
@@ -35,21 +51,49 @@ void mark_outputs(const Task& task) {
 void Graph::add(const TaskRef& task) {
   task->sequence = added_++;
   task->place = unfinished_.insert(unfinished_.end(), task);
+  task->failures_seen = failures_;
+  task->assured = task->op.bundle && std::ranges::all_of(task->op.uses, [&](const Use& use) {
+                    return is_assured(*use.var, use.access, *task);
+                  });
   for (const Use& use : task->op.uses) {
-    Var& var = *use.var;
-    order(var.last_writer, task);
-    if (use.access == Access::read) {
-      add_reader(var, task);
-      continue;
+    order(use.var->last_writer, task);
+    if (use.access != Access::read) {
+      for (const TaskRef& reader : use.var->readers) order(reader, task);
     }
-    for (const TaskRef& reader : var.readers) order(reader, task);
-    var.readers.clear();
-    var.last_writer = task;
+    note_use(*use.var, use.access, task);
   }
   if (task->blockers == 0) on_ready_(task);
 }
 
-FailureRef Graph::poisoned_input(const Task& task) {
+Task* Graph::open_bundle(int device) const {
+  if (unfinished_.empty()) return nullptr;
+  Task& newest = *unfinished_.back();
+  return !newest.started && newest.op.bundle && newest.op.device == device ? &newest : nullptr;
+}
+
+bool Graph::fits(const Task& bundle, std::span<const UseView> uses) {
+  bool shares_its_fate = bundle.assured;
+  for (const auto& [var, access] : uses) {
+    if (!is_assured(**var, access, bundle)) return false;
+    shares_its_fate |= access != Access::overwrite && (*var)->last_writer.get() == &bundle;
+  }
+  return shares_its_fate;
+}
+
+void Graph::join(Task& bundle, std::span<const UseView> uses) {
+  const TaskRef& task = *bundle.place;
+  ++bundle.joined;
+  for (const auto& [held, access] : uses) {
+    Var& var = **held;
+    const bool reads_again = access == Access::read && !var.readers.empty() && var.readers.back() == task;
+    if (reads_again || var.last_writer == task) continue;
+    bundle.op.uses.push_back({*held, access});
+    note_use(var, access, task);
+  }
+}
+
+FailureRef Graph::poisoned_input(const Task& task) const {
+  if (is_untroubled(task)) return nullptr;
   for (const Use& use : task.op.uses) {
     if (use.access != Access::overwrite && use.var->poison) return use.var->poison;
   }
@@ -73,12 +117,14 @@ void Graph::note_done(const Operation& op) {
 
 void Graph::issue(Task& task) {
   task.phase = Task::Phase::issued;
-  mark_outputs(task);
+  if (task.failure) ++failures_;
+  if (!is_untroubled(task)) mark_outputs(task);
   unblock(task.after_issue);
 }
 
 void Graph::fail(Task& task, const FailureRef& failure) {
   if (!task.failure) task.failure = failure;
+  ++failures_;
   mark_outputs(task);
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <list>
+#include <span>
 
 #include "engine/operation.h"
 
@@ -18,6 +19,10 @@ struct Task {
   bool skipped = false;  ///< Its body never ran, because of another task's failure.
   bool awaited = false;
   bool run_by_caller = false;
+  /// A bundle that is ready from the start, with data that only a failed launch or device can spoil.
+  bool assured = false;
+  int joined = 0;                   ///< How many operations were added to its bundle.
+  std::uint64_t failures_seen = 0;  ///< The graph's count when it was added.
   FailureRef failure;
   std::uint64_t sequence = 0;
   int blockers = 0;
@@ -27,7 +32,7 @@ struct Task {
 };
 
 /// Decides when each task may run and where poison goes. It runs nothing itself, and is not thread-safe.
-/// A device's tasks must be finished in the order in which they were issued.
+/// A device's tasks must be issued in the order in which they became ready, and finished in that order.
 class Graph {
  public:
   /// `on_ready` gets each task exactly once, as soon as it may run.
@@ -35,8 +40,15 @@ class Graph {
 
   void add(const TaskRef& task);
 
+  /// The newest task, if it is a bundle on this device that has not started.
+  [[nodiscard]] Task* open_bundle(int device) const;
+  /// Whether an operation with these uses needs nothing more before it runs in the open bundle, and is poisoned by
+  /// whatever poisons the bundle's inputs.
+  static bool fits(const Task& bundle, std::span<const UseView> uses);
+  static void join(Task& bundle, std::span<const UseView> uses);
+
   /// The poison on any data that a ready task needs, or null.
-  static FailureRef poisoned_input(const Task& task);
+  [[nodiscard]] FailureRef poisoned_input(const Task& task) const;
 
   /// Whether the operation could run now, ahead of every unfinished task, on sound data.
   static bool is_unhindered(const Operation& op);
@@ -46,7 +58,7 @@ class Graph {
   /// Set the task's failure first.
   void issue(Task& task);
   /// Poisons the outputs after the fact. A task keeps its first failure.
-  static void fail(Task& task, const FailureRef& failure);
+  void fail(Task& task, const FailureRef& failure);
   void finish(Task& task);
 
   /// Finishes every task with `failure`, running none.
@@ -60,11 +72,14 @@ class Graph {
   }
 
  private:
+  // Such a task has no poison to find or to cure, which spares the worker a look at data in its producer's cache.
+  [[nodiscard]] bool is_untroubled(const Task& task) const { return task.assured && task.failures_seen == failures_; }
   void unblock(std::vector<TaskRef>& successors);
 
   std::function<void(const TaskRef&)> on_ready_;
   std::list<TaskRef> unfinished_;  // Oldest first.
   std::uint64_t added_ = 0;
+  std::uint64_t failures_ = 0;
 };
 
 }  // namespace keel::detail

@@ -21,8 +21,6 @@ constexpr auto kExitWorkLimit = 2s;
 constexpr auto kExitCallLimit = 1s;
 constexpr int kMaxHostWorkers = 8;
 
-void (*flush_handler)(int) = nullptr;
-
 class CudaStreams final : public Streams {
  public:
   cudaStream_t acquire(int device) override {
@@ -30,7 +28,6 @@ class CudaStreams final : public Streams {
     gpu.adopt_thread();
     return gpu.stream();
   }
-  void flush(int device) override { flush_handler(device); }
   void synchronize(int device) override { Gpu::at(device).synchronize(); }
 };
 
@@ -108,8 +105,6 @@ void finish_work_before_libraries_die() {
 void finish_work_before_newer_fork_handlers() {
   pthread_atfork([] { Engine::instance().quiesce_for_fork(kForkPatience); }, nullptr, nullptr);
 }
-
-void set_flush_handler(void (*flush)(int device)) { flush_handler = flush; }
 
 Engine& Engine::instance() {
   static Engine& engine = *new Engine(*new CudaStreams, host_worker_limit());

@@ -13,7 +13,4 @@ void finish_work_before_libraries_die();
 /// Makes a fork finish the queued work before the fork handlers that exist now can run.
 void finish_work_before_newer_fork_handlers();
 
-/// `flush` launches the work that small operations have held back on this thread. Set it while the library loads.
-void set_flush_handler(void (*flush)(int device));
-
 }  // namespace keel::detail

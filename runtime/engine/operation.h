@@ -33,6 +33,17 @@ struct Use {
   Access access = Access::read;
 };
 
+/// The same, without the cost of holding the variable.
+struct UseView {
+  const VarRef* var = nullptr;
+  Access access = Access::read;
+};
+
+/// The work of small operations on a device that share one task, and so one launch.
+struct Bundle {
+  virtual ~Bundle() = default;
+};
+
 inline constexpr int kHost = -1;
 
 struct Operation {
@@ -47,8 +58,11 @@ struct Operation {
   /// What must live until the work has really finished: host memory that a stream uses.
   std::vector<std::shared_ptr<const void>> borrowed;
 
-  /// `run` is over in microseconds, never uses the engine, and changes nothing if it throws. On the host it may run
-  /// in the call that pushes it. On a device it may hold its work back until Streams::flush, and lives until then.
+  /// On a device, lets Engine::join add to what `run` does. No use may be an amendment.
+  std::shared_ptr<Bundle> bundle;
+
+  /// On the host, `run` is over in microseconds, never uses the engine, and changes nothing if it throws. It may run
+  /// in the call that pushes it.
   bool small = false;
   /// On the host, `run` takes about as long as handing it to a worker would, so the call that pushes it may run it.
   bool brief = false;

@@ -11,9 +11,7 @@ namespace {
 
 constexpr std::size_t kLongestBatch = 2048;
 constexpr std::size_t kLongestAwaitedBatch = 256;  // Bounds how long a waiter on a busy device is kept.
-constexpr std::size_t kMostHeldBack = 63;
 constexpr auto kLinger = std::chrono::microseconds(50);
-constexpr auto kLingerStep = std::chrono::microseconds(4);
 
 thread_local bool is_worker = false;
 
@@ -62,19 +60,22 @@ void Engine::work(int device, Lane& lane) {
     if (stopping_) break;
     --lane.idle;
     do {
+      let_bundle_fill(device, lane, lock);
       Task& task = *batch.tasks.emplace_back(std::move(lane.ready.front()));
       lane.ready.pop_front();
-      const bool holds_back = task.op.small && device != kHost;
-      if (!holds_back || batch.held_back.size() == kMostHeldBack) flush(batch, lock);
       batch.used_stream |= run(task, lock) && device != kHost;
       if (generation != generation_) return;  // The operation forked, and this is the child.
-      if (holds_back) batch.held_back.push_back(&task);
       graph_.issue(task);
       lane.unissued_bytes -= task.op.bytes;
+      lane.unissued_joins -= task.joined;
+      if (task.op.bundle) {
+        lane.spent.push_back({.uses = std::move(task.op.uses),
+                              .run = std::exchange(task.op.run, nullptr),
+                              .bundle = std::move(task.op.bundle)});
+      }
       if (awaiting_issue_ > 0 && (task.op.bytes > 0 || lane.ready.empty())) progress_.notify_all();
     } while (device != kHost && has_more(lane, batch, lock));
-    flush(batch, lock);
-    settle(batch, lock);
+    settle(lane, batch, lock);
     ++lane.idle;  // Before the successors are scheduled, so that a chain starts no more workers.
     for (const TaskRef& task : batch.tasks) graph_.finish(*task);
     batch.tasks.clear();
@@ -94,22 +95,28 @@ bool Engine::has_more(Lane& lane, const Batch& batch, Lock& lock) const {
   if (!lane.ready.empty()) return true;
   const auto give_up = Clock::now() + kLinger;
   while (lane.ready.empty() && awaiting_finish_ == 0 && !is_awaited(tasks.back()) && Clock::now() < give_up) {
-    lane.has_news = false;
-    lock.unlock();
-    // Looking only now and then lets small tasks gather, and leaves the lock to their producer.
-    const auto step = batch.held_back.empty() ? std::chrono::microseconds(1) : kLingerStep;
-    do {
-      for (const auto next = Clock::now() + step; Clock::now() < next;) __builtin_ia32_pause();
-    } while (!lane.has_news && Clock::now() < give_up);
-    acquire(lock);
+    await_news(lane, give_up, lock);
   }
   return !lane.ready.empty();
+}
+
+// The next push or wait ends this early.
+void Engine::let_bundle_fill(int device, Lane& lane, Lock& lock) const {
+  if (lane.ready.front().get() != graph_.open_bundle(device) || awaiting_finish_ + awaiting_issue_ > 0) return;
+  await_news(lane, Clock::now() + kLinger, lock);
+}
+
+void Engine::await_news(Lane& lane, Clock::time_point give_up, Lock& lock) {
+  lane.has_news = false;
+  lock.unlock();
+  while (!lane.has_news && Clock::now() < give_up) __builtin_ia32_pause();
+  acquire(lock);
 }
 
 // Returns whether the operation's body began. A task that has failed already was cancelled.
 bool Engine::run(Task& task, Lock& lock) {
   task.started = true;
-  FailureRef failure = task.failure ? task.failure : Graph::poisoned_input(task);
+  FailureRef failure = task.failure ? task.failure : graph_.poisoned_input(task);
   const bool inherited = failure != nullptr;
   bool began = false;
   lock.unlock();
@@ -121,7 +128,7 @@ bool Engine::run(Task& task, Lock& lock) {
       task.op.run(stream);
     });
   }
-  if (!task.op.small || task.op.device == kHost) task.op.run = nullptr;
+  if (!task.op.bundle) task.op.run = nullptr;
   acquire(lock);
   task.failure = failure;
   task.skipped = inherited;
@@ -129,29 +136,15 @@ bool Engine::run(Task& task, Lock& lock) {
   return began;
 }
 
-// Nothing else has run since the tasks that were held back, so a failure here concerns exactly them.
-void Engine::flush(Batch& batch, Lock& lock) {
-  if (batch.held_back.empty()) return;
-  const Operation& last = batch.held_back.back()->op;
-  lock.unlock();
-  const OpScope scope(last.name);
-  const FailureRef failure = failure_of([&] { streams_.flush(last.device); });
-  for (Task* task : batch.held_back) task->op.run = nullptr;
-  acquire(lock);
-  if (failure) {
-    remember(failure);
-    for (Task* task : batch.held_back) Graph::fail(*task, failure);
-  }
-  batch.held_back.clear();
-}
-
 // One wait covers the whole batch. If it fails, no result in the batch can be trusted.
-void Engine::settle(const Batch& batch, Lock& lock) {
+void Engine::settle(Lane& lane, const Batch& batch, Lock& lock) {
   const Operation& last = batch.tasks.back()->op;
   if (last.device == kHost && last.borrowed.empty()) return;
   FailureRef failure;
   if (awaiting_issue_ > 0) progress_.notify_all();
+  std::vector<Operation> spent = std::exchange(lane.spent, {});
   lock.unlock();
+  spent.clear();
   if (batch.used_stream) {
     const OpScope scope(last.name);
     failure = failure_of([&] { streams_.synchronize(last.device); });
@@ -160,7 +153,7 @@ void Engine::settle(const Batch& batch, Lock& lock) {
   acquire(lock);
   if (!failure) return;
   remember(failure);
-  for (const TaskRef& task : batch.tasks) Graph::fail(*task, failure);
+  for (const TaskRef& task : batch.tasks) graph_.fail(*task, failure);
 }
 
 }  // namespace keel::detail

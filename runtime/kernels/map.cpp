@@ -1,52 +1,99 @@
 // Chooses a map's kernel.
 #include "kernels/map.h"
 
-#include <utility>
+#include <climits>
+#include <span>
 
-#include "engine/lifecycle.h"
 #include "kernels/launch.h"
+#include "kernels/map_planes.h"
 
 namespace keel::detail {
 namespace {
 
-thread_local std::vector<SmallMapPlan> joined;
-
-void launch_joined_maps(int device) {
-  static_assert(sizeof(JoinedMaps) <= 4096);
-  const auto plans = std::exchange(joined, {});
-  joined.reserve(plans.capacity());
-  JoinedMaps kernel;
-  for (std::size_t done = 0; done < plans.size(); done += kernel.count) {
-    kernel.count = static_cast<int>(std::min<std::size_t>(plans.size() - done, JoinedMaps::kCapacity));
-    std::copy_n(&plans[done], kernel.count, kernel.plans);
-    launch(device, 1, kernel);
+// Whether every row of every array is whole runs of `width`, each aligned or, in an input, one repeated element.
+bool is_packed(const MapPlan& plan, int width) {
+  const auto& walk = plan.walk;
+  if (walk.rank > 1 && walk.extents[0] % width != 0) return false;
+  for (int layout = 0; layout < 4; ++layout) {
+    const Index* strides = walk.strides[layout];
+    if (strides[0] == 0) continue;
+    const auto first = reinterpret_cast<std::uintptr_t>(plan.arrays[layout].data) / size_of(plan.arrays[layout].dtype);
+    const auto is_odd = [&](Index elements) { return elements % width != 0; };
+    if (strides[0] != 1 || first % width != 0 || std::any_of(strides + 1, strides + walk.rank, is_odd)) return false;
   }
+  return true;
 }
 
-[[gnu::constructor]] void register_flush() { set_flush_handler(launch_joined_maps); }
-
-// The commonest maps have kernels of their own, which keep up with memory.
-template <class T>
-bool map_flat(int device, const MapPlan& plan) {
-  const auto differs = [](const Typed& array) { return array.data != nullptr && array.dtype != dtype_of<T>(); };
-  if (plan.walk.rank != 1 || plan.arithmetic != DType::float32 || std::ranges::any_of(plan.arrays, differs)) {
-    return false;
+// If an input lies along another axis than the output does, makes that the second one.
+bool turn_for_tiles(Walk<4>& walk) {
+  constexpr Index kLeastSide = 16;
+  for (const Index* strides : std::span(walk.strides).subspan(1)) {
+    const auto axis = std::find(strides + 1, strides + walk.rank, 1) - strides;
+    if (strides[0] == 0 || axis == walk.rank || std::min(walk.extents[0], walk.extents[axis]) < kLeastSide) continue;
+    std::swap(walk.extents[1], walk.extents[axis]);
+    for (Index* each : walk.strides) std::swap(each[1], each[axis]);
+    return true;
   }
-  constexpr int kWidth = 16 / sizeof(T);
-  each_on_gpu(device, plan.walk.runs(kWidth), MapRuns<float, kWidth, 1, T>{narrowed<1>(plan)});
+  return false;
+}
+
+template <class Kernel>
+bool map_planes(int device, MapPlan plan) {
+  auto& walk = plan.walk;
+  const bool tiled = Kernel::kWidth == 1 && turn_for_tiles(walk);
+  const Index row_runs = walk.extents[0] / Kernel::kWidth;
+  const Index rows = walk.rank > 1 ? walk.extents[1] : 1;
+  const Index row_tiles = ceil_div(row_runs, Kernel::kTileWidth);
+  const Index plane_blocks =
+      tiled ? row_tiles * ceil_div(rows, Kernel::kTileHeight) : ceil_div(rows * row_runs, Kernel::kRunsPerBlock);
+  const auto leftover = static_cast<int>(walk.extents[0] % Kernel::kWidth);
+  const Index blocks = walk.rows() / rows * plane_blocks + (leftover > 0 ? 1 : 0);
+  if (rows * row_runs < Kernel::kRunsPerBlock / 4 || std::max(rows * row_runs, blocks) > INT_MAX) return false;
+
+  Kernel kernel{plan,
+                {},
+                static_cast<std::uint32_t>(rows),
+                Divisor(row_runs),
+                Divisor(plane_blocks),
+                tiled,
+                Divisor(row_tiles),
+                leftover};
+  for (int layout = 0; layout < 4; ++layout) {
+    for (int axis = 0; axis < 2; ++axis) {
+      const Index elements = walk.strides[layout][axis] * (axis == 0 ? Kernel::kWidth : 1);
+      const Index bytes = elements * static_cast<Index>(size_of(plan.arrays[layout].dtype));
+      if (std::abs(bytes) > INT_MAX) return false;
+      kernel.steps[layout][axis] = static_cast<std::int32_t>(bytes);
+    }
+  }
+  launch(device, blocks, kernel);
   return true;
+}
+
+// False, having done nothing, unless the inputs are all of T and the kernel for that can do the map.
+template <class T>
+bool map_large(int device, const MapPlan& plan) {
+  using Packed = MapPlanes<T, true>;
+  bool fits = plan.arithmetic == dtype_of<typename Packed::C>();
+  for (const Typed& input : std::span(plan.arrays).subspan(1)) fits &= !input.data || input.dtype == dtype_of<T>();
+  with_storage(plan.arrays[0].dtype, [&]<class Output>(Output*) { fits &= Packed::template kWrites<Output>; });
+  if (!fits) return false;
+  return is_packed(plan, Packed::kWidth) ? map_planes<Packed>(device, plan)
+                                         : map_planes<MapPlanes<T, false>>(device, plan);
 }
 
 }  // namespace
 
 void map(Context where, const MapPlan& plan) {
   if (!where.is_gpu()) return map_on_host(plan);
-  if (map_flat<float>(where.device, plan) || map_flat<BFloat16>(where.device, plan)) return;
-  with_arithmetic(plan.arithmetic, [&]<class C>(C) {
-    each_on_gpu(where.device, plan.walk.runs(4), MapRuns<C, 4, kMaxRank, void>{plan});
-  });
+  const int device = where.device;
+  if (plan.walk.size() > JoinedMaps::kMaxLevelElements &&
+      (map_large<float>(device, plan) || map_large<BFloat16>(device, plan) || map_large<double>(device, plan) ||
+       map_large<std::int32_t>(device, plan) || map_large<Index>(device, plan))) {
+    return;
+  }
+  with_arithmetic(plan.arithmetic,
+                  [&]<class C>(C) { each_on_gpu(device, plan.walk.runs(MapRuns<C>::kWidth), MapRuns<C>{plan}); });
 }
-
-void join_map(const SmallMapPlan& plan) { joined.push_back(plan); }
 
 }  // namespace keel::detail

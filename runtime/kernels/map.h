@@ -83,34 +83,29 @@ struct MapPlanOf {
   std::uint8_t part = 0;
   DType arithmetic = DType::float32;
 
-  /// Does one run of V elements. T is every array's storage type, or void to look at their dtypes.
-  template <class C, int V, class T = void>
+  /// Does one run of V elements, of any dtypes.
+  template <class C, int V>
   KEEL_HD void apply(Index number) const {
     const auto run = walk.run(number, V);
     Pack<C, V> in[3];
     KEEL_UNROLL
     for (int input = 0; input < 3; ++input) {
       const Typed& array = arrays[input + 1];
-      const Index offset = run.offsets[input + 1];
-      if (array.data == nullptr) {
-        KEEL_UNROLL
-        for (int lane = 0; lane < V; ++lane) in[input].at[lane] = constants[input].template as<C>();
-      } else if constexpr (std::is_void_v<T>) {
-        in[input] = array.get<C, V>(offset, walk.strides[input + 1][0], run.length);
-      } else {
-        in[input] = load<C, V>(static_cast<const T*>(array.data) + offset, walk.strides[input + 1][0], run.length);
-      }
+      in[input] = array.data == nullptr
+                      ? repeated<V>(constants[input].template as<C>())
+                      : array.get<C, V>(run.offsets[input + 1], walk.strides[input + 1][0], run.length);
     }
+    arrays[0].put(run.offsets[0], walk.strides[0][0], run.length, evaluate(in));
+  }
+
+  template <class C, int V>
+  [[nodiscard]] KEEL_HD Pack<C, V> evaluate(const Pack<C, V> (&in)[3]) const {
     Pack<C, V> out{};
     with_functor<C>(op, part, [&](auto functor) {
       KEEL_UNROLL
       for (int lane = 0; lane < V; ++lane) out.at[lane] = functor.apply(in[0].at[lane], in[1].at[lane], in[2].at[lane]);
     });
-    if constexpr (std::is_void_v<T>) {
-      arrays[0].put(run.offsets[0], walk.strides[0][0], run.length, out);
-    } else {
-      store(static_cast<T*>(arrays[0].data) + run.offsets[0], walk.strides[0][0], run.length, out);
-    }
+    return out;
   }
 };
 
@@ -130,29 +125,28 @@ MapPlanOf<Rank> narrowed(const MapPlan& plan) {
   return narrow;
 }
 
-/// A GPU thread for each run.
-template <class C, int V, int Rank, class T>
+/// Any map, with a GPU thread for each run.
+template <class C>
 struct MapRuns {
-  MapPlanOf<Rank> plan;
-  KEEL_HD void operator()(Index number) const { plan.template apply<C, V, T>(number); }
+  static constexpr int kWidth = 4;
+
+  MapPlan plan;
+  KEEL_HD void operator()(Index number) const { plan.apply<C, kWidth>(number); }
 };
 
-/// Small maps that one block does in turn, since a launch costs far more than any of them.
+/// Small maps that one launch does in turn. Each block waits for its own threads between them.
 struct JoinedMaps {
   static constexpr int kCapacity = 21;  // What 4 KiB of kernel parameters hold.
   static constexpr Index kMaxElements = 1024;
+  /// With several blocks, for maps in which no thread needs another's results.
+  static constexpr Index kMaxLevelElements = 32768;
 
   int count = 0;
   SmallMapPlan plans[kCapacity];
-
-  static bool takes(const MapPlan& plan) { return plan.walk.rank <= 2 && plan.walk.size() <= kMaxElements; }
 };
 
 /// These run on a worker of `where`. The output is not empty, and overlaps an input only element for element.
 void map(Context where, const MapPlan& plan);
 void map_on_host(const MapPlan& plan);
-
-/// For a small operation on a GPU: holds back a map that JoinedMaps takes, until the engine flushes.
-void join_map(const SmallMapPlan& plan);
 
 }  // namespace keel::detail

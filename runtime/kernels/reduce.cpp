@@ -23,8 +23,10 @@ Blocks blocks_for(const ReducePlan& plan) {
   Blocks blocks{plan.kept.runs(across ? 4 : 1), plan.folded.runs(across ? 1 : 4)};
   // Each thread gets several loads where there are enough results to keep the device busy that way.
   const Index loads = blocks.result_runs >= 4096 ? 8 : 1;
-  blocks.lanes =
-      threads_for(blocks.input_runs / loads, across ? kThreads / threads_for(blocks.result_runs, 32) : kThreads);
+  // Fewer than 8 lanes along a row would waste most of each cache line that a warp touches.
+  const Index least = across ? 1 : std::min<Index>(blocks.input_runs, 8);
+  blocks.lanes = threads_for(std::max(blocks.input_runs / loads, least),
+                             across ? kThreads / threads_for(blocks.result_runs, 32) : kThreads);
   blocks.per_split = ceil_div(blocks.result_runs, kThreads / blocks.lanes);
   return blocks;
 }
@@ -42,11 +44,14 @@ Index splits_on_gpu(const ReducePlan& plan) {
 void reduce_once(Context where, const ReducePlan& plan) {
   if (!where.is_gpu()) return reduce_on_host(plan);
   const Blocks blocks = blocks_for(plan);
+  const Index share = ceil_div(ceil_div(blocks.input_runs, plan.splits), blocks.lanes) * blocks.lanes;
   with_arithmetic(plan.arithmetic, [&]<class C>(C) {
     with_fold(plan.fold, [&](auto fold) {
       const auto run = [&](auto across) {
         launch(where.device, blocks.per_split * plan.splits,
-               ReduceKernel<C, fold.value, across.value>{plan, blocks.result_runs, blocks.input_runs, blocks.lanes});
+               ReduceKernel<C, fold.value, across.value>{plan, blocks.result_runs, blocks.input_runs, share,
+                                                         std::countr_zero<unsigned>(blocks.lanes),
+                                                         Divisor(blocks.per_split)});
       };
       plan.across() ? run(std::true_type()) : run(std::false_type());
     });

@@ -1,9 +1,10 @@
-// The reduction kernel. Its order of additions depends only on shapes and strides, so results repeat exactly.
+// The reduction kernel. Its order of additions depends only on shapes, strides and alignment, so results repeat.
 #pragma once
 
 #include <cmath>
 
 #include "keel/context.h"
+#include "kernels/divisor.h"
 #include "kernels/walk.h"
 
 namespace keel::detail {
@@ -94,13 +95,15 @@ struct ReducePlan {
   }
 };
 
-/// On a GPU, `lanes` threads share each run of results. Runs are 4 wide in the direction of memory.
+/// On a GPU, 2^lane_bits threads share each run of results. Runs are 4 wide in the direction of memory.
 template <class C, Fold F, bool Across>
 struct ReduceKernel {
   ReducePlan plan;
   Index result_runs;
   Index input_runs;
-  int lanes;
+  Index share;  ///< The input runs of each split.
+  int lane_bits;
+  Divisor split_blocks;
 };
 
 /// These run on a worker of `where`. There is at least one result.

@@ -26,9 +26,13 @@ struct Bool {
   std::uint8_t byte;
 };
 
-/// The type that arithmetic on T is done in.
+/// The type that arithmetic on a floating T, or on int64, is done in.
 template <class T>
 using Wide = std::conditional_t<std::is_same_v<T, double> || std::is_same_v<T, Index>, T, float>;
+
+/// The same for any stored type.
+template <class T>
+using Arithmetic = std::conditional_t<std::is_integral_v<T> || std::is_same_v<T, Bool>, Index, Wide<T>>;
 
 /// V elements that move with one instruction.
 template <class T, int V>
@@ -96,25 +100,34 @@ KEEL_HD Pack<To, V> convert(const Pack<From, V>& pack) {
   return converted;
 }
 
+template <int V, class T>
+KEEL_HD Pack<T, V> repeated(T value) {
+  Pack<T, V> pack;
+  KEEL_UNROLL
+  for (int lane = 0; lane < V; ++lane) pack.at[lane] = value;
+  return pack;
+}
+
+#ifdef __CUDA_ARCH__
+// The compiler would move a pack of narrow elements one element at a time.
+template <class T>
+using Word =
+    std::conditional_t<sizeof(T) == 16, uint4,
+                       std::conditional_t<sizeof(T) == 8, uint2, std::conditional_t<sizeof(T) == 4, unsigned, T>>>;
+#else
+template <class T>
+using Word = T;
+#endif
+
 /// These two need `address` aligned for the pack.
 template <int V, class T>
 KEEL_HD Pack<T, V> read_pack(const T* address) {
-#ifdef __CUDA_ARCH__
-  // The compiler would move a pack of narrow elements one element at a time.
-  if constexpr (sizeof(Pack<T, V>) == 16) return bits_as<Pack<T, V>>(*reinterpret_cast<const uint4*>(address));
-#endif
-  return *reinterpret_cast<const Pack<T, V>*>(address);
+  return bits_as<Pack<T, V>>(*reinterpret_cast<const Word<Pack<T, V>>*>(address));
 }
 
 template <class T, class From, int V>
 KEEL_HD void write_pack(T* address, const Pack<From, V>& pack) {
-#ifdef __CUDA_ARCH__
-  if constexpr (sizeof(Pack<T, V>) == 16) {
-    *reinterpret_cast<uint4*>(address) = bits_as<uint4>(convert<T>(pack));
-    return;
-  }
-#endif
-  *reinterpret_cast<Pack<T, V>*>(address) = convert<T>(pack);
+  *reinterpret_cast<Word<Pack<T, V>>*>(address) = bits_as<Word<Pack<T, V>>>(convert<T>(pack));
 }
 
 /// Calls `visit` with a null pointer to the type that stores `dtype`.

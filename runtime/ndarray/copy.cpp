@@ -41,7 +41,7 @@ bool queue_dense_fill(const char* name, const NDArray& target, Element element) 
   const std::size_t bytes = target.bytes();
   const bool is_whole_units =
       (reinterpret_cast<std::uintptr_t>(ArrayAccess::data(target)) | bytes) % sizeof(Fill::Unit) == 0;
-  if (!is_one_byte && (!is_whole_units || target.size() <= JoinedMaps::kMaxElements)) return false;
+  if (!is_one_byte && (!is_whole_units || target.size() <= JoinedMaps::kMaxLevelElements)) return false;
 
   Submission op(name, target.context());
   const Fill fill{static_cast<Fill::Unit*>(op.write(target)), static_cast<Index>(bytes / sizeof(Fill::Unit)),

@@ -2,7 +2,7 @@
 
 #include "device/failure.h"
 #include "ndarray/layout.h"
-#include "ndarray/submission.h"
+#include "ndarray/map_bundle.h"
 
 namespace keel::detail {
 
@@ -20,12 +20,13 @@ void queue_map(const char* name, MapOp op, int part, DType arithmetic, const NDA
   axes.sort();
   MapPlan plan{.walk = axes.finish<4>(), .op = op, .part = static_cast<std::uint8_t>(part), .arithmetic = arithmetic};
 
-  const Context where = common_context({&output});
-  Submission submission(name, where);
+  MapArrays arrays{&output};
+  plan.arrays[0] = {ArrayAccess::data(output), output.dtype()};
   for (std::size_t input = 0; input < operands.size(); ++input) {
     const Operand& operand = operands[input];
+    arrays[input + 1] = operand.array();
     if (operand.array() != nullptr) {
-      plan.arrays[input + 1] = {submission.read(*operand.array()), operand.dtype()};
+      plan.arrays[input + 1] = {ArrayAccess::data(*operand.array()), operand.dtype()};
     } else {
       with_arithmetic(arithmetic, [&]<class C>(C) {
         const auto value = static_cast<C>(operand.number());
@@ -33,14 +34,13 @@ void queue_map(const char* name, MapOp op, int part, DType arithmetic, const NDA
       });
     }
   }
-  plan.arrays[0] = {submission.write(output), output.dtype()};
 
+  const Context where = common_context({&output});
+  if (where.is_gpu() && queue_in_bundle(name, where, plan, arrays)) return;
+  Submission submission = submission_for(name, where, arrays);
   const Index size = plan.walk.size();
-  const bool joins = where.is_gpu() && JoinedMaps::takes(plan);
   submission.set_work(size);
-  if (joins) submission.hold_back();
   if (size == 0) return submission.submit([] {});
-  if (joins) return submission.submit([small = narrowed<2>(plan)] { join_map(small); });
   submission.submit([where, plan] { map(where, plan); });
 }
 

@@ -26,11 +26,9 @@ void* Submission::use(const NDArray& array, Access access) {
 }
 
 void* Submission::write(const NDArray& array) {
-  Chunk& chunk = *ArrayAccess::chunk(array);
-  ++chunk.writes;
-  const std::size_t bytes = array.bytes();
-  if (where_.is_gpu()) op_.bytes += bytes;
-  return use(array, bytes == chunk.buffer.bytes() ? Access::overwrite : Access::update);
+  ++ArrayAccess::chunk(array)->writes;
+  if (where_.is_gpu()) op_.bytes += array.bytes();
+  return use(array, write_access(array));
 }
 
 void Submission::push() {

@@ -31,8 +31,11 @@ class Submission {
     op_.small = !where_.is_gpu() && elements <= kTinyWork;
     op_.brief = !where_.is_gpu() && elements <= kBriefWork;
   }
-  /// On a GPU, for a body that only holds a map back. See Operation::small.
-  void hold_back() { op_.small = true; }
+  /// See Operation::bundle.
+  void open_bundle(std::shared_ptr<Bundle> bundle, std::size_t expected_uses) {
+    op_.bundle = std::move(bundle);
+    op_.uses.reserve(expected_uses);
+  }
 
   template <class Body>
   void submit(Body body) {
@@ -64,6 +67,11 @@ class Submission {
   std::vector<std::shared_ptr<Chunk>> chunks_;
   bool uses_shared_memory_ = false;
 };
+
+/// What writing every element of the array does to its memory.
+inline Access write_access(const NDArray& array) {
+  return array.bytes() == ArrayAccess::chunk(array)->buffer.bytes() ? Access::overwrite : Access::update;
+}
 
 /// Where an operation on these arrays runs: their GPU, or the CPU. Throws if they are apart. Null pointers and handles
 /// with no array are passed over, but the first must be an array.

@@ -6,6 +6,7 @@
 #include "storage/layers.h"
 #include "storage/recent_blocks_layer.h"
 #include "storage/reclaiming_layer.h"
+#include "storage/shelf_layer.h"
 #include "storage/sources.h"
 
 namespace keel {
@@ -53,12 +54,14 @@ void Storage::set_pending_free_handler(void (*finish)()) { finish_pending_frees 
 void Storage::before_fork() noexcept {
   for (const Storage* storage : storages) {
     if (storage != nullptr && storage->fork_private_ != nullptr) storage->fork_private_->before_fork();
+    if (storage != nullptr && storage->shelves_ != nullptr) storage->shelves_->before_fork();
   }
 }
 
 void Storage::after_fork(bool in_child) noexcept {
   for (const Storage* storage : storages) {
     if (storage != nullptr && storage->fork_private_ != nullptr) storage->fork_private_->after_fork(in_child);
+    if (storage != nullptr && storage->shelves_ != nullptr) storage->shelves_->after_fork();
   }
 }
 
@@ -85,6 +88,10 @@ Storage::Storage(Context context) : context_(context) {
   if (from_cuda) stack<GatedLayer>(context.device, abandoned_frees_);
   if (context.kind == Context::Kind::pinned) fork_private_ = stack<ForkPrivateLayer>();
   in_use_ = stack<CountingLayer>();
+  if (context.is_gpu()) {
+    shelves_ = new ShelfLayer(*in_use_, context.device);
+    layers_.emplace_back(shelves_);
+  }
 }
 
 void* Storage::allocate(std::size_t bytes) {
@@ -92,7 +99,7 @@ void* Storage::allocate(std::size_t bytes) {
     return layers_.back()->allocate(bytes);
   } catch (const OutOfMemory& error) {
     Failure failure = *error.failure();
-    failure.what = cat("no room for ", bytes, " bytes on ", context_, ", where Keel has ", in_use_->bytes(),
+    failure.what = cat("no room for ", bytes, " bytes on ", context_, ", where Keel has ", stats().bytes_in_use,
                        " in use: ", failure.what);
     throw_failure(share(std::move(failure)));
   }
@@ -112,15 +119,18 @@ void Storage::require_accessible() const {
 }
 
 void Storage::release_cache() {
+  if (shelves_ != nullptr) shelves_->release();
   if (cache_ != nullptr) cache_->release();
   if (recent_ != nullptr) recent_->release();
 }
 
 MemoryStats Storage::stats() const {
-  return {.bytes_in_use = in_use_->bytes(),
+  const ShelfLayer::Totals shelved = shelves_ != nullptr ? shelves_->totals() : ShelfLayer::Totals();
+  const std::size_t held = in_use_->bytes();
+  return {.bytes_in_use = held - std::min(held, shelved.bytes),
           .peak_bytes_in_use = in_use_->peak_bytes(),
           .bytes_reserved = reserved_->bytes(),
-          .allocations = in_use_->allocations(),
+          .allocations = in_use_->allocations() + shelved.allocations,
           .system_allocations = reserved_->allocations(),
           .abandoned_frees = abandoned_frees_,
           .reclaims = reclaiming_->reclaims()};

@@ -13,12 +13,13 @@ class CountingLayer;
 class ForkPrivateLayer;
 class RecentBlocksLayer;
 class ReclaimingLayer;
+class ShelfLayer;
 
 /// One context's stack of allocators. Thread-safe. From the top:
 ///
-///     cpu     counting                        reclaiming  recent   counting  host
-///     gpu     counting                 gated  reclaiming  caching  counting  device
-///     pinned  counting  fork-private   gated  reclaiming  caching  counting  pinned
+///     cpu            counting                        reclaiming  recent   counting  host
+///     gpu     shelf  counting                 gated  reclaiming  caching  counting  device
+///     pinned         counting  fork-private   gated  reclaiming  caching  counting  pinned
 class Storage final : public Allocator {
  public:
   /// Throws InvalidDevice for an impossible index. Makes no CUDA call. The object is never destroyed.
@@ -57,6 +58,7 @@ class Storage final : public Allocator {
   ReclaimingLayer* reclaiming_ = nullptr;
   ForkPrivateLayer* fork_private_ = nullptr;
   CountingLayer* in_use_ = nullptr;
+  ShelfLayer* shelves_ = nullptr;
 };
 
 /// Owns one block, or none if `bytes` is 0.

@@ -17,6 +17,7 @@ constexpr int kSteps = 600;
 struct Outcome {
   std::vector<std::string> observations;
   std::vector<int> runs = std::vector<int>(kSteps);
+  int joins = 0;
 };
 
 // The values are plain integers, so ThreadSanitizer reports any two accesses that the engine left unordered.
@@ -29,7 +30,7 @@ class Program {
   template <class AnyEngine>
   Outcome run_on(AnyEngine& engine) {
     for (int step = 0; step < kSteps; ++step) {
-      engine.push(random_operation(step));
+      push(engine, random_operation(step));
       if (random_() % 40 == 0) observe(engine, random_() % vars_.size());
     }
     for (std::size_t index = 0; index < vars_.size(); ++index) observe(engine, index);
@@ -42,8 +43,20 @@ class Program {
   }
 
  private:
+  static void push(SyncEngine& engine, const Operation& op) { engine.push(op); }
+  void push(Engine& engine, const Operation& op) {
+    const auto amends = [](const Use& use) { return use.access == Access::amend; };
+    if (op.small && op.device != kHost && std::ranges::none_of(op.uses, amends)) {
+      outcome_.joins += push_bundled(engine, op) ? 1 : 0;
+    } else {
+      engine.push(op);
+    }
+  }
+
   Operation random_operation(int step) {
-    Operation op{.name = "step", .device = static_cast<int>(random_() % (LazyStreams::kDevices + 1)) - 1};
+    // Steps come in runs on one device, as a bundle needs.
+    if (random_() % 3 == 0) device_ = static_cast<int>(random_() % (LazyStreams::kDevices + 1)) - 1;
+    Operation op{.name = "step", .device = device_};
     std::vector<std::uint64_t*> inputs;
     std::vector<std::uint64_t*> outputs;
     for (unsigned count = 1 + random_() % 4; count > 0; --count) {
@@ -55,20 +68,17 @@ class Program {
     }
     const bool fails = random_() % 60 == 0;
     const bool yields = random_() % 8 == 0;
-    op.small = !fails && random_() % 3 == 0;
+    op.small = !fails && random_() % 3 != 0;
     op.brief = op.device == kHost && random_() % 3 == 0;
-    op.run = [=, small = op.small, &runs = outcome_.runs[step]](CUstream_st* stream) {
+    op.run = [=, &runs = outcome_.runs[step]](CUstream_st* stream) {
       ++runs;
       if (yields) std::this_thread::yield();
       if (fails) throw std::runtime_error(cat("step ", step, " failed"));
-      LazyStreams::launch(
-          stream,
-          [=] {
-            std::uint64_t hash = step;
-            for (const std::uint64_t* input : inputs) hash = hash * 0x9E3779B97F4A7C15 + *input;
-            for (std::uint64_t* output : outputs) *output = ++hash;
-          },
-          small);
+      LazyStreams::launch(stream, [=] {
+        std::uint64_t hash = step;
+        for (const std::uint64_t* input : inputs) hash = hash * 0x9E3779B97F4A7C15 + *input;
+        for (std::uint64_t* output : outputs) *output = ++hash;
+      });
     };
     // Poison would soon cover everything, so some steps start afresh.
     if (random_() % 6 == 0) {
@@ -89,6 +99,7 @@ class Program {
   }
 
   std::mt19937 random_;
+  int device_ = kHost;
   std::vector<std::uint64_t> values_;
   std::vector<VarRef> vars_;
   Outcome outcome_;
@@ -99,6 +110,7 @@ TEST(EngineRandom, AgreesWithTheSynchronousEngine) {
   Engine engine(streams, 4);
   std::atomic<int> errors = 0;
   std::atomic<int> values = 0;
+  std::atomic<int> joins = 0;
   const auto try_seeds = [&](unsigned first) {
     for (unsigned seed = first; seed < first + 40; ++seed) {
       SyncEngine oracle;
@@ -106,6 +118,7 @@ TEST(EngineRandom, AgreesWithTheSynchronousEngine) {
       const Outcome found = Program(seed).run_on(engine);
       ASSERT_EQ(found.observations, expected.observations) << "seed " << seed;
       ASSERT_EQ(found.runs, expected.runs) << "seed " << seed;
+      joins += found.joins;
       for (const std::string& seen : found.observations) ++(seen.ends_with("failed") ? errors : values);
     }
   };
@@ -116,6 +129,7 @@ TEST(EngineRandom, AgreesWithTheSynchronousEngine) {
   }
   EXPECT_GT(errors, 200);
   EXPECT_GT(values, 200);
+  EXPECT_GT(joins, 200);
 }
 
 }  // namespace

@@ -38,17 +38,38 @@ TEST_F(EngineTest, AChainOnOneDeviceNeedsOneWait) {
   EXPECT_EQ(streams.waits, 1);
 }
 
-TEST_F(EngineTest, AFailedFlushPoisonsOnlyWhatWasHeldBack) {
+TEST_F(EngineTest, AFailedBundlePoisonsItsOwnOutputsAndWhatNeedsThem) {
+  const VarRef joined = std::make_shared<Var>();
+  const VarRef dependent = std::make_shared<Var>();
   const VarRef later = std::make_shared<Var>();
-  streams.refuses_flush = true;
+  const auto nothing = [](CUstream_st*) {};
+  const auto refuse = [](CUstream_st*) { throw std::runtime_error("no launch"); };
   push(0, {{a, Access::overwrite}}, [&] { go.await(); });
-  engine.push(
-      {.name = "small", .device = 0, .uses = {{b, Access::overwrite}}, .run = [](CUstream_st*) {}, .small = true});
+  EXPECT_FALSE(push_bundled(engine, {"small", 0, {{b, Access::overwrite}}, refuse}));
+  EXPECT_TRUE(push_bundled(engine, {"next", 0, {{joined, Access::overwrite}}, nothing}));
   push(0, {{later, Access::overwrite}});
+  EXPECT_FALSE(push_bundled(engine, {"last", 0, {{joined, Access::read}, {dependent, Access::overwrite}}, nothing}));
   go.raise();
   EXPECT_NO_THROW(engine.wait(*a));
   EXPECT_NO_THROW(engine.wait(*later));
-  expect_error(ErrorKind::operation_failed, "in small: no launch", [&] { engine.wait(*b); });
+  for (const VarRef& var : {b, joined, dependent}) {
+    expect_error(ErrorKind::operation_failed, "in small: no launch", [&] { engine.wait(*var); });
+  }
+}
+
+TEST_F(EngineTest, ABundleThatMayBePoisonedTakesOnlyWhatNeedsIt) {
+  const VarRef apart = std::make_shared<Var>();
+  const auto nothing = [](CUstream_st*) {};
+  push(0, {{a, Access::overwrite}}, [&] {
+    go.await();
+    throw std::runtime_error("bad input");
+  });
+  EXPECT_FALSE(push_bundled(engine, {"first", 0, {{a, Access::read}, {b, Access::overwrite}}, nothing}));
+  EXPECT_TRUE(push_bundled(engine, {"second", 0, {{b, Access::update}}, nothing}));
+  EXPECT_FALSE(push_bundled(engine, {"apart", 0, {{apart, Access::overwrite}}, nothing}));
+  go.raise();
+  EXPECT_NO_THROW(engine.wait(*apart));
+  expect_error(ErrorKind::operation_failed, "bad input", [&] { engine.wait(*b); });
 }
 
 TEST_F(EngineTest, AnInterruptedOperationNeverRuns) {

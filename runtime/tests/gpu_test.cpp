@@ -2,7 +2,11 @@
 #include <cuda_runtime_api.h>
 #include <unistd.h>
 
+#include <random>
+#include <thread>
+
 #include "storage/sources.h"
+#include "storage/storage.h"
 #include "tests/support.h"
 
 namespace keel::test {
@@ -30,6 +34,32 @@ class OnGpu : public testing::Test {
  protected:
   void SetUp() override { REQUIRE_GPUS(1); }
 };
+
+TEST_F(OnGpu, MemoryFiguresStayExactWhileThreadsKeepBlocks) {
+  const MemoryStats before = memory_stats(gpu());
+  const detail::Buffer up_to_the_peak(gpu(), before.peak_bytes_in_use - before.bytes_in_use);
+  std::mt19937 random(1);
+  std::vector<std::unique_ptr<detail::Buffer>> live;
+  MemoryStats expected = memory_stats(gpu());
+  const auto step = [&] {
+    if (live.empty() || random() % 2 == 0) {
+      live.push_back(std::make_unique<detail::Buffer>(gpu(), 100 << random() % 4 * 4));
+      expected.bytes_in_use += live.back()->bytes();
+      expected.peak_bytes_in_use = std::max(expected.peak_bytes_in_use, expected.bytes_in_use);
+      ++expected.allocations;
+    } else {
+      std::swap(live[random() % live.size()], live.back());
+      expected.bytes_in_use -= live.back()->bytes();
+      live.pop_back();
+    }
+  };
+  for (int turn = 0; turn < 400; ++turn) {
+    turn % 3 == 0 ? std::thread(step).join() : step();
+    const MemoryStats found = memory_stats(gpu());
+    ASSERT_EQ(std::tie(found.bytes_in_use, found.peak_bytes_in_use, found.allocations),
+              std::tie(expected.bytes_in_use, expected.peak_bytes_in_use, expected.allocations));
+  }
+}
 
 TEST_F(OnGpu, TheCountIsCudas) {
   int count = 0;

@@ -14,16 +14,10 @@ class LazyStreams final : public detail::Streams {
  public:
   static constexpr int kDevices = 2;
 
-  /// Queues `work` on a stream from acquire, or does it now if there is none. What is held back waits for flush.
-  static void launch(CUstream_st* stream, std::function<void()> work, bool holds_back = false) {
+  /// Queues `work` on a stream from acquire, or does it now if there is none.
+  static void launch(CUstream_st* stream, std::function<void()> work) {
     if (stream == nullptr) return work();
-    (holds_back ? held_back() : *reinterpret_cast<Queue*>(stream)).push_back(std::move(work));
-  }
-
-  void flush(int device) override {
-    const Queue work = std::exchange(held_back(), {});
-    if (refuses_flush.exchange(false)) detail::throw_failure(detail::share({.what = "no launch"}));
-    queues_[device].insert(queues_[device].end(), work.begin(), work.end());
+    reinterpret_cast<Queue*>(stream)->push_back(std::move(work));
   }
 
   CUstream_st* acquire(int device) override { return reinterpret_cast<CUstream_st*>(&queues_[device]); }
@@ -36,18 +30,34 @@ class LazyStreams final : public detail::Streams {
   }
 
   std::atomic<int> waits = 0;
-  std::atomic<bool> refuses_flush = false;
   std::atomic<int> broken_device = detail::kHost;
 
  private:
   using Queue = std::vector<std::function<void()>>;
 
-  static Queue& held_back() {
-    thread_local Queue queue;
-    return queue;
-  }
-
   std::array<Queue, kDevices> queues_;
 };
+
+/// Adds `op` to the open bundle and returns true, or opens one with it.
+inline bool push_bundled(detail::Engine& engine, detail::Operation op) {
+  struct Bodies : detail::Bundle {
+    std::vector<std::function<void(CUstream_st*)>> all;
+  };
+  std::vector<detail::UseView> uses;
+  for (const detail::Use& use : op.uses) uses.push_back({&use.var, use.access});
+  const auto add = [body = op.run](detail::Bundle& open) {
+    static_cast<Bodies&>(open).all.push_back(body);
+    return true;
+  };
+  if (engine.join(op.device, uses, add)) return true;
+  const auto bodies = std::make_shared<Bodies>();
+  add(*bodies);
+  op.bundle = bodies;
+  op.run = [bodies](CUstream_st* stream) {
+    for (const auto& body : bodies->all) body(stream);
+  };
+  engine.push(std::move(op));
+  return false;
+}
 
 }  // namespace keel::test

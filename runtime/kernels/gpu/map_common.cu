@@ -11,7 +11,7 @@ __device__ void run(const JoinedMaps& maps) {
     const auto& plan = maps.plans[turn];
     const auto size = static_cast<unsigned>(plan.walk.extents[0] * (plan.walk.rank > 1 ? plan.walk.extents[1] : 1));
 #pragma unroll 1
-    for (unsigned index = threadIdx.x; index < size; index += kThreads) {
+    for (unsigned index = blockIdx.x * kThreads + threadIdx.x; index < size; index += gridDim.x * kThreads) {
       with_arithmetic(plan.arithmetic, [&](auto zero) { plan.apply<decltype(zero), 1>(index); });
     }
     __syncthreads();
@@ -20,7 +20,5 @@ __device__ void run(const JoinedMaps& maps) {
 
 KEEL_KERNEL(JoinedMaps)
 KEEL_KERNEL(Each<Fill>)
-KEEL_KERNEL(Each<MapRuns<float, 4, 1, float>>)
-KEEL_KERNEL(Each<MapRuns<float, 8, 1, BFloat16>>)
 
 }  // namespace keel::detail

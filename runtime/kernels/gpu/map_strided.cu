@@ -3,8 +3,8 @@
 
 namespace keel::detail {
 
-KEEL_KERNEL(Each<MapRuns<float, 4, kMaxRank, void>>)
-KEEL_KERNEL(Each<MapRuns<double, 4, kMaxRank, void>>)
-KEEL_KERNEL(Each<MapRuns<Index, 4, kMaxRank, void>>)
+KEEL_KERNEL(Each<MapRuns<float>>)
+KEEL_KERNEL(Each<MapRuns<double>>)
+KEEL_KERNEL(Each<MapRuns<Index>>)
 
 }  // namespace keel::detail

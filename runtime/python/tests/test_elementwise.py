@@ -136,3 +136,46 @@ def test_a_long_chain_of_small_ops_keeps_its_order(where):
             (expected[::-1, ::-1] * 3 + np.arange(5) + turn) % 1009,
         )
     assert_matches(total, expected)
+
+
+@pytest.mark.parametrize("size", [12, 700, 5000])
+def test_random_programs_of_small_ops(size, where, rng):
+    """On a GPU these share launches, with one block or, when no view shifts an array, with several."""
+    expected = list(rng.integers(0, 9, (4, size)))
+    arrays = [keel.array(values, where) for values in expected]
+    whole = slice(None)
+    views = [(whole, whole)] * 9 + [(slice(1, 9), slice(8)), (slice(8), slice(8)), (whole, slice(None, None, -1))]
+    for _ in range(150):
+        (a, b, c), (to, source), in_place = rng.integers(4, size=3), pick(rng, views), rng.random() < 0.5
+        for each in (arrays, expected):
+            if in_place or to != whole:
+                each[a][to] += each[b][source] % 7
+            else:
+                each[a] = each[b][source] - each[c] % 5
+    for array, values in zip(arrays, expected, strict=True):
+        assert_matches(array, values)
+
+
+@pytest.mark.parametrize("dtype", [*FLOATS, keel.int32, keel.int64], ids=str)
+def test_large_arrays_of_one_dtype(dtype, where, rng):
+    """A GPU has kernels of their own for these."""
+    for shape in [(33003,), (37, 901), (136, 248), (3, 104, 112), (2, 3, 70, 80)]:
+        a, b = (random_values(rng, shape, dtype) for _ in range(2))
+        x, y = (keel.array(values, where, dtype) for values in (a, b))
+        turned = keel.array(np.ascontiguousarray(b.T), where, dtype).T
+        pairs = [(y, b), (turned, b), (y[..., :1], b[..., :1]), (y[:1], b[:1]), (scattered(rng, b, where, dtype), b)]
+        for other, values in pairs:
+            assert_matches(x - other, a - values, stand_in(dtype))
+        assert_matches(x > y, a > b)
+        assert_matches(x.astype(keel.bfloat16), rounded(a, keel.bfloat16), np.float16, 1e-30)
+        x[..., 1:] *= 2
+        a[..., 1:] *= 2
+        assert_matches(x.astype(keel.float32), a.astype(np.float32))
+
+
+@pytest.mark.heavy
+def test_a_map_of_more_floats_than_31_bits_count(where):
+    array = keel.ones(2**31 + 1003, where, keel.bfloat16)
+    array *= 3
+    array[1:] += 1
+    assert (array[:2].tolist(), array[1:].min().item(), array.max().item()) == ([3, 4], 4, 4)
