@@ -29,19 +29,19 @@ def small_ops() -> Iterator[Row]:
     torch, cupy, gpu = optional("torch"), optional("cupy"), keel.gpu()
     # For each: making ones, making an empty array, and waiting.
     libraries: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any], Action]] = {
-        KEEL: (partial(keel.ones, context=gpu), partial(keel.empty, context=gpu), keel.wait_all)
+        KEEL: (lambda shape: keel.ones(shape, gpu), lambda shape: keel.empty(shape, gpu), keel.wait_all)
     }
     if torch:
         cuda = torch.device("cuda")
         libraries["PyTorch"] = (
-            partial(torch.ones, device=cuda),
-            partial(torch.empty, device=cuda),
+            lambda shape: torch.ones(shape, device=cuda),
+            lambda shape: torch.empty(shape, device=cuda),
             torch.cuda.synchronize,
         )
     if cupy:
         libraries["CuPy"] = (
-            partial(cupy.ones, dtype=np.float32),
-            partial(cupy.empty, dtype=np.float32),
+            lambda shape: cupy.ones(shape, np.float32),
+            lambda shape: cupy.empty(shape, np.float32),
             cupy.cuda.Device().synchronize,
         )
 

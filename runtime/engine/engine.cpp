@@ -12,6 +12,8 @@ namespace {
 
 constexpr std::size_t kMaxUnfinished = 4096;  // These two bound the memory that a fast producer can tie up.
 constexpr std::size_t kMaxUnissuedBytes = 1 << 30;
+// Results that are allocated far ahead cannot reuse blocks, and fresh pages cost more than most operations.
+constexpr std::size_t kMaxUnissuedHostBytes = 64 << 20;
 constexpr std::size_t kMaxUnreported = 64;
 
 thread_local const Engine* forking = nullptr;
@@ -75,9 +77,10 @@ TaskRef Engine::push(Operation op) {
   acquire(lock);
   Lane& lane = lanes_[task->op.device];
   if (working_for != this && forking != this) {
+    const std::size_t most_bytes = task->op.device == kHost ? kMaxUnissuedHostBytes : kMaxUnissuedBytes;
     block(lock, awaiting_issue_, [&] {
       return forks_waiting_ == 0 && graph_.unfinished() + lane.unissued_joins < kMaxUnfinished &&
-             (task->op.bytes == 0 || lane.unissued_bytes <= kMaxUnissuedBytes);
+             (task->op.bytes == 0 || lane.unissued_bytes <= most_bytes);
     });
   }
   // The first worker starts here, where a refusal can still reach the caller.

@@ -24,19 +24,6 @@ bool is_packed(const MapPlan& plan, int width) {
   return true;
 }
 
-// If an input lies along another axis than the output does, makes that the second one.
-bool turn_for_tiles(Walk<4>& walk) {
-  constexpr Index kLeastSide = 16;
-  for (const Index* strides : std::span(walk.strides).subspan(1)) {
-    const auto axis = std::find(strides + 1, strides + walk.rank, 1) - strides;
-    if (strides[0] == 0 || axis == walk.rank || std::min(walk.extents[0], walk.extents[axis]) < kLeastSide) continue;
-    std::swap(walk.extents[1], walk.extents[axis]);
-    for (Index* each : walk.strides) std::swap(each[1], each[axis]);
-    return true;
-  }
-  return false;
-}
-
 template <class Kernel>
 bool map_planes(int device, MapPlan plan) {
   auto& walk = plan.walk;
@@ -83,6 +70,18 @@ bool map_large(int device, const MapPlan& plan) {
 }
 
 }  // namespace
+
+bool turn_for_tiles(Walk<4>& walk) {
+  constexpr Index kLeastSide = 16;
+  for (const Index* strides : std::span(walk.strides).subspan(1)) {
+    const auto axis = std::find(strides + 1, strides + walk.rank, 1) - strides;
+    if (strides[0] == 0 || axis == walk.rank || std::min(walk.extents[0], walk.extents[axis]) < kLeastSide) continue;
+    std::swap(walk.extents[1], walk.extents[axis]);
+    for (Index* each : walk.strides) std::swap(each[1], each[axis]);
+    return true;
+  }
+  return false;
+}
 
 void map(Context where, const MapPlan& plan) {
   if (!where.is_gpu()) return map_on_host(plan);

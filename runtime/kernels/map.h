@@ -145,6 +145,10 @@ struct JoinedMaps {
   SmallMapPlan plans[kCapacity];
 };
 
+/// If an input lies along another axis than the output does, makes that the second one and returns true. Such a map
+/// is quickest in small rectangles.
+bool turn_for_tiles(Walk<4>& walk);
+
 /// These run on a worker of `where`. The output is not empty, and overlaps an input only element for element.
 void map(Context where, const MapPlan& plan);
 void map_on_host(const MapPlan& plan);

@@ -23,18 +23,74 @@ KEEL_VECTORISED void map_tile(C* out, const C* a, const C* b, const C* c, int le
   for (int index = 0; index < length; ++index) out[index] = F::apply(a[index], b[index], c[index]);
 }
 
+// The op for one thread, and the tiles that it reads and writes.
+template <class C>
+struct Workbench {
+  Workbench(const MapPlan& plan, Index widest) {
+    with_functor<C>(plan.op, plan.part, [&]<class F>(F) { apply = map_tile<C, F>; });
+    for (int input = 0; input < 3; ++input) {
+      if (plan.arrays[input + 1].data != nullptr) continue;
+      std::fill_n(buffers[input + 1], std::min<Index>(widest, kTile), plan.constants[input].as<C>());
+    }
+  }
+
+  void (*apply)(C*, const C*, const C*, const C*, int) = nullptr;
+  alignas(64) C buffers[4][kTile];
+};
+
+// Here a tile is a rectangle of the first two axes, and each array is read the way that it lies.
+constexpr int kSide = 32;
+
+// Its first two axes count rectangles.
+Walk<4> rectangles_of(Walk<4> walk) {
+  for (int axis = 0; axis < 2; ++axis) {
+    walk.extents[axis] = ceil_div(walk.extents[axis], kSide);
+    for (Index* strides : walk.strides) strides[axis] *= kSide;
+  }
+  return walk;
+}
+
+template <class C>
+void map_rectangles(const MapPlan& plan, Index begin, Index end) {
+  const Walk<4> grid = rectangles_of(plan.walk);
+  Workbench<C> bench(plan, kTile);
+  auto& [apply, buffers] = bench;
+  for (Index number = begin; number < end; ++number) {
+    const auto corner = grid.run(number, 1);
+    const Index places[] = {number % grid.extents[0], number / grid.extents[0] % grid.extents[1]};
+    const auto side = [&](int axis) {
+      return static_cast<int>(std::min<Index>(kSide, plan.walk.extents[axis] - places[axis] * kSide));
+    };
+    const int width = side(0);
+    for (int slot = 1; slot < 4; ++slot) {
+      if (plan.arrays[slot].data == nullptr) continue;
+      const Index* strides = plan.walk.strides[slot];
+      const int along = strides[1] == 1 ? 1 : 0;
+      const int steps[] = {1, width};
+      with_storage(plan.arrays[slot].dtype, [&]<class T>(T*) {
+        const T* first = static_cast<const T*>(plan.arrays[slot].data) + corner.offsets[slot];
+        for (int line = 0; line < side(1 - along); ++line) {
+          if constexpr (kWidens<C, T>) {
+            convert_row(buffers[slot] + line * steps[1 - along], steps[along], first + line * strides[1 - along],
+                        strides[along], side(along));
+          }
+        }
+      });
+    }
+    apply(buffers[0], buffers[1], buffers[2], buffers[3], width * side(1));
+    const Index* strides = plan.walk.strides[0];
+    for (int row = 0; row < side(1); ++row) {
+      store_tile(plan.arrays[0], corner.offsets[0] + row * strides[1], strides[0], width, buffers[0] + row * width);
+    }
+  }
+}
+
 template <class C>
 void map_tiles(const MapPlan& plan, Index begin, Index end) {
   const auto& walk = plan.walk;
-  void (*apply)(C*, const C*, const C*, const C*, int) = nullptr;
-  with_functor<C>(plan.op, plan.part, [&]<class F>(F) { apply = map_tile<C, F>; });
-
-  alignas(64) C buffers[4][kTile];
+  Workbench<C> bench(plan, walk.extents[0]);
+  auto& [apply, buffers] = bench;
   const C* in[3] = {buffers[1], buffers[2], buffers[3]};
-  const auto widest = static_cast<int>(std::min<Index>(walk.extents[0], kTile));
-  for (int input = 0; input < 3; ++input) {
-    if (plan.arrays[input + 1].data == nullptr) std::fill_n(buffers[input + 1], widest, plan.constants[input].as<C>());
-  }
   for (Index number = begin; number < end; ++number) {
     const auto run = walk.run(number, kTile);
     for (int slot = 1; slot < 4; ++slot) {
@@ -53,6 +109,12 @@ void map_tiles(const MapPlan& plan, Index begin, Index end) {
 
 void map_on_host(const MapPlan& plan) {
   with_arithmetic(plan.arithmetic, [&]<class C>(C) {
+    if (plan.walk.rank > 1) {
+      if (MapPlan turned = plan; turn_for_tiles(turned.walk)) {
+        return parallel_for(rectangles_of(turned.walk).size(), kTile,
+                            [&](Index begin, Index end) { map_rectangles<C>(turned, begin, end); });
+      }
+    }
     parallel_for(plan.walk.runs(kTile), std::min<Index>(plan.walk.extents[0], kTile),
                  [&](Index begin, Index end) { map_tiles<C>(plan, begin, end); });
   });

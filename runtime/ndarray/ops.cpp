@@ -20,6 +20,7 @@ void enqueue(const char* name, Context where, const std::vector<NDArray>& inputs
     detail::require_writable(output);
     args.outputs.push_back(op.write(output));
   }
+  if (!where.is_gpu()) op.skip_memory_limit();
   op.submit([where, args = std::move(args), body = std::move(body)]() mutable {
     if (where.is_gpu()) args.stream = detail::Gpu::at(where.device).stream();
     body(args);

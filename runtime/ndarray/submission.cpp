@@ -27,7 +27,7 @@ void* Submission::use(const NDArray& array, Access access) {
 
 void* Submission::write(const NDArray& array) {
   ++ArrayAccess::chunk(array)->writes;
-  if (where_.is_gpu()) op_.bytes += array.bytes();
+  op_.bytes += array.bytes();
   return use(array, write_access(array));
 }
 

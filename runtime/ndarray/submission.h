@@ -31,6 +31,8 @@ class Submission {
     op_.small = !where_.is_gpu() && elements <= kTinyWork;
     op_.brief = !where_.is_gpu() && elements <= kBriefWork;
   }
+  /// For the user's own work on the host, which may be waiting for what its caller pushes next.
+  void skip_memory_limit() { op_.bytes = 0; }
   /// See Operation::bundle.
   void open_bundle(std::shared_ptr<Bundle> bundle, std::size_t expected_uses) {
     op_.bundle = std::move(bundle);

@@ -17,7 +17,7 @@ ShelfLayer::Shelf& ShelfLayer::own_shelf() noexcept {
 }
 
 void* ShelfLayer::allocate(std::size_t bytes) {
-  if (gate_.has_failed(device_)) return upstream_.allocate(bytes);
+  if (has_failed()) return upstream_.allocate(bytes);
   if (bytes <= kLargestBlock) {
     Shelf& shelf = own_shelf();
     const std::lock_guard lock(shelf);
@@ -33,7 +33,7 @@ void* ShelfLayer::allocate(std::size_t bytes) {
 
 void ShelfLayer::deallocate(void* block, std::size_t bytes) noexcept {
   Block freed{block, bytes};
-  if (bytes <= kLargestBlock && !gate_.has_failed(device_)) {
+  if (bytes <= kLargestBlock && !has_failed()) {
     Shelf& shelf = own_shelf();
     const std::lock_guard lock(shelf);
     if (shelf.count < shelf.blocks.size()) {

@@ -13,15 +13,19 @@ namespace keel::detail {
 /// keeps that exact.
 class ShelfLayer final : public Allocator {
  public:
+#ifdef __SANITIZE_ADDRESS__
+  static constexpr std::size_t kLargestBlock = 0;  // Reuse would hide a use after free.
+#else
   static constexpr std::size_t kLargestBlock = 128 << 10;
+#endif
 
   struct Totals {
     std::size_t bytes = 0;        ///< On the shelves.
     std::size_t allocations = 0;  ///< That they served.
   };
 
-  /// Once `device` has failed, everything passes straight through.
-  ShelfLayer(CountingLayer& upstream, int device) : upstream_(upstream), device_(device) {}
+  /// Once the context's GPU has failed, everything passes straight through.
+  ShelfLayer(CountingLayer& upstream, Context context) : upstream_(upstream), context_(context) {}
   ~ShelfLayer() override { release(); }
 
   void* allocate(std::size_t bytes) override;
@@ -56,10 +60,11 @@ class ShelfLayer final : public Allocator {
   static constexpr std::size_t kShelves = 32;  // Any more threads share them.
 
   Shelf& own_shelf() noexcept;
+  [[nodiscard]] bool has_failed() const { return context_.is_gpu() && gate_.has_failed(context_.device); }
 
   CountingLayer& upstream_;
   const Gate& gate_ = Gate::instance();
-  int device_;
+  Context context_;
   std::array<Shelf, kShelves> shelves_;
 };
 

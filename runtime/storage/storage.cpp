@@ -88,8 +88,8 @@ Storage::Storage(Context context) : context_(context) {
   if (from_cuda) stack<GatedLayer>(context.device, abandoned_frees_);
   if (context.kind == Context::Kind::pinned) fork_private_ = stack<ForkPrivateLayer>();
   in_use_ = stack<CountingLayer>();
-  if (context.is_gpu()) {
-    shelves_ = new ShelfLayer(*in_use_, context.device);
+  if (context.kind != Context::Kind::pinned) {
+    shelves_ = new ShelfLayer(*in_use_, context);
     layers_.emplace_back(shelves_);
   }
 }

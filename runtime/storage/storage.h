@@ -17,7 +17,7 @@ class ShelfLayer;
 
 /// One context's stack of allocators. Thread-safe. From the top:
 ///
-///     cpu            counting                        reclaiming  recent   counting  host
+///     cpu     shelf  counting                        reclaiming  recent   counting  host
 ///     gpu     shelf  counting                 gated  reclaiming  caching  counting  device
 ///     pinned         counting  fork-private   gated  reclaiming  caching  counting  pinned
 class Storage final : public Allocator {
