@@ -9,7 +9,7 @@ find_path(KEEL_CUBLAS_INCLUDE_DIR cublasLt.h REQUIRED HINTS ${CUDAToolkit_INCLUD
 if(FAULTLINE_SANITIZE)
   set(KEEL_CUDA_ARCHITECTURES "")
 endif()
-foreach(file batch_norm functors map_common map_large map_large_wide map_strided reduce)
+foreach(file batch_norm functors map_common map_large map_large_rest map_strided reduce)
   add_cuda_object(gpu_objects kernels/gpu/${file}.cu "${KEEL_CUDA_ARCHITECTURES}"
     -I${CMAKE_CURRENT_SOURCE_DIR} -I${CMAKE_CURRENT_SOURCE_DIR}/include)
 endforeach()

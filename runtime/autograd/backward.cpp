@@ -87,19 +87,21 @@ void backward(const NDArray& result, const NDArray& gradient) {
   const NoGrad no_grad;
   struct Pending {
     std::shared_ptr<Node> node;
-    NDArray gradient;
+    NDArray gradient, addend;
   };
   // Newest first: by a node's turn, every op that used it has added its part.
   std::map<std::uint64_t, Pending, std::greater<>> pending;
   const auto send = [&](const std::shared_ptr<Node>& node, const NDArray& part) {
     Pending& entry = pending[node->sequence];
-    entry = {node, entry.gradient.defined() ? entry.gradient + fitted(part, *node) : fitted(part, *node)};
+    entry.node = node;
+    NDArray& total = node->adds_up && entry.gradient.defined() ? entry.addend : entry.gradient;
+    total = total.defined() ? total + fitted(part, *node) : fitted(part, *node);
   };
   send(ArrayAccess::node(result), starting_gradient(result, gradient));
 
   Deposits deposits(gradient);
   while (!pending.empty()) {
-    auto [node, total] = std::move(pending.extract(pending.begin()).mapped());
+    auto [node, total, addend] = std::move(pending.extract(pending.begin()).mapped());
     if (node->op == nullptr) {
       deposits.prepare(node, std::move(total));
       continue;
@@ -108,11 +110,11 @@ void backward(const NDArray& result, const NDArray& gradient) {
     if (!step) {
       throw_invalid_argument(cat("an earlier backward has freed what ", node->op, " remembered; run it again first"));
     }
-    std::vector<bool> wanted;
-    for (const auto& input : node->inputs) wanted.push_back(input != nullptr);
-    const std::vector<NDArray> parts = step(total, wanted);
+    Request request{.addend = std::move(addend)};
+    for (const auto& input : node->inputs) request.wanted.push_back(input != nullptr);
+    const std::vector<NDArray> parts = step(total, request);
     for (std::size_t index = 0; index < parts.size(); ++index) {
-      if (wanted[index] && parts[index].defined()) send(node->inputs[index], parts[index]);
+      if (request.wanted[index] && parts[index].defined()) send(node->inputs[index], parts[index]);
     }
     node->inputs.clear();
   }

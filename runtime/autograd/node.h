@@ -9,9 +9,15 @@
 
 namespace keel::detail {
 
-/// Takes the result's gradient and returns one for each input: no array where `wanted` is false.
+/// What backward asks of an op.
+struct Request {
+  std::vector<bool> wanted;  ///< For each input.
+  NDArray addend;            ///< For a node that `adds_up`, perhaps a second part of the result's gradient.
+};
+
+/// Takes the result's gradient and returns one for each input: no array where it is not wanted.
 /// Each may be of any floating dtype, on any device and broadcast wider than its input; backward makes it fit.
-using Backward = std::function<std::vector<NDArray>(const NDArray& gradient, const std::vector<bool>& wanted)>;
+using Backward = std::function<std::vector<NDArray>(const NDArray& gradient, const Request& request)>;
 
 /// A parameter, or the op that made an array.
 struct Node {
@@ -26,6 +32,8 @@ struct Node {
 
   std::vector<std::shared_ptr<Node>> inputs;  ///< Null where no gradient is wanted.
   Backward backward;                          ///< Empty once it has run.
+
+  bool adds_up = false;  ///< It takes its gradient in two parts, which saves the pass that would add them.
 
   bool frozen = false;
   Shape strides;  ///< The layout that a parameter's gradient is kept in.

@@ -53,6 +53,10 @@ void Gpu::start() {
   gate.call(index_, "cudaGetDeviceCount", Stage::start_cuda, [&] { return cudaGetDeviceCount(&count); });
   if (index_ >= count) throw_invalid_device(index_, cat("CUDA shows ", count, count == 1 ? " GPU" : " GPUs"));
   run_as_current(Stage::start_device, [&] {
+    if (mark_ == nullptr) {
+      gate.call(index_, "cudaEventCreateWithFlags", Stage::start_device,
+                [&] { return cudaEventCreateWithFlags(&mark_, cudaEventDisableTiming); });
+    }
     gate.call(index_, "cudaStreamCreateWithFlags", Stage::start_device,
               [&] { return cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking); });
   });
@@ -75,6 +79,12 @@ void Gpu::adopt_thread() {
 
 void Gpu::synchronize() const {
   Gate::instance().call(index_, "cudaStreamSynchronize", Stage::wait, [&] { return cudaStreamSynchronize(stream_); });
+}
+
+void Gpu::advance() const {
+  Gate& gate = Gate::instance();
+  gate.call(index_, "cudaEventSynchronize", Stage::wait, [&] { return cudaEventSynchronize(mark_); });
+  gate.call(index_, "cudaEventRecord", Stage::wait, [&] { return cudaEventRecord(mark_, stream_); });
 }
 
 void Gpu::make_current(Stage stage) const {

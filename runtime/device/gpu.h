@@ -37,6 +37,8 @@ class Gpu {
   }
   [[nodiscard]] cudaStream_t stream() const { return stream_; }
   void synchronize() const;
+  /// Waits for the work that was queued before the last call of this, and marks the stream's present end.
+  void advance() const;
 
  private:
   void make_current(Stage stage) const;
@@ -45,6 +47,7 @@ class Gpu {
   int index_ = 0;
   std::mutex start_mutex_;  // A child may inherit it locked, but then the gate stops every caller before it.
   cudaStream_t stream_ = nullptr;
+  cudaEvent_t mark_ = nullptr;
 };
 
 }  // namespace keel::detail

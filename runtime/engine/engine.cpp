@@ -51,7 +51,7 @@ template <class Condition>
 void Engine::block(Lock& lock, int& count, const Condition& is_met) {
   while (!is_met()) {
     ++count;
-    for (auto& [device, lane] : lanes_) lane.has_news = true;
+    hurry_workers();
     const bool met = progress_.wait_for(lock, kInterruptPeriod, is_met);
     --count;
     if (met) return;
@@ -87,6 +87,7 @@ TaskRef Engine::push(Operation op) {
   task->run_by_caller = task->op.brief && Graph::is_unhindered(task->op);
   if (lane.workers == 0 && !task->run_by_caller) start_worker(task->op.device, lane);
   graph_.add(task);
+  if (task->op.device == kHost && task->blockers > 0) hurry_workers();
   if (task->run_by_caller) {
     run_here(*task, lock);
   } else {
@@ -158,7 +159,10 @@ void Engine::wait_all() {
 void Engine::drain(Clock::time_point deadline) {
   if (working_for == this) return;
   Lock lock(mutex_);
+  ++awaiting_finish_;
+  hurry_workers();
   progress_.wait_until(lock, deadline, [&, end = graph_.added()] { return graph_.finished_before(end); });
+  --awaiting_finish_;
 }
 
 void Engine::require_outside_operation() const {

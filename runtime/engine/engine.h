@@ -17,6 +17,8 @@ class Streams {
   virtual ~Streams() = default;
   virtual CUstream_st* acquire(int device) = 0;
   virtual void synchronize(int device) = 0;
+  /// Waits for the work that was queued before the last call of this, and marks the stream's present end.
+  virtual void advance(int device) = 0;
 };
 
 /// Runs operations on worker threads, with the results that running them one by one in push order would give.
@@ -82,9 +84,10 @@ class Engine {
     alignas(64) std::atomic<bool> has_news = false;  // Lets a lingering worker look for work without the lock.
   };
 
-  // The tasks that one wait for the stream will finish.
+  // The tasks that a worker has issued and not finished.
   struct Batch {
     std::vector<TaskRef> tasks;
+    std::size_t marked = 0;  // How many came before the last Streams::advance.
     bool used_stream = false;
   };
 
@@ -100,7 +103,8 @@ class Engine {
   void let_bundle_fill(int device, Lane& lane, Lock& lock) const;
   static void await_news(Lane& lane, Clock::time_point give_up, Lock& lock);
   bool run(Task& task, Lock& lock);
-  void settle(Lane& lane, const Batch& batch, Lock& lock);
+  void settle(int device, Lane& lane, Batch& batch, std::size_t count, Lock& lock);
+  void hurry_workers();
 
   void require_outside_operation() const;
   template <class Condition>

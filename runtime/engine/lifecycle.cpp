@@ -29,6 +29,7 @@ class CudaStreams final : public Streams {
     return gpu.stream();
   }
   void synchronize(int device) override { Gpu::at(device).synchronize(); }
+  void advance(int device) override { Gpu::at(device).advance(); }
 };
 
 int host_worker_limit() {

@@ -9,9 +9,10 @@
 namespace keel::detail {
 namespace {
 
-constexpr std::size_t kLongestBatch = 2048;
-constexpr std::size_t kLongestAwaitedBatch = 256;  // Bounds how long a waiter on a busy device is kept.
-constexpr auto kLinger = std::chrono::microseconds(50);
+// A busy device's tasks are finished this many at a time, while as many more keep it busy.
+constexpr std::size_t kTasksPerMark = 256;
+constexpr auto kSpin = std::chrono::microseconds(50);
+constexpr auto kLinger = std::chrono::milliseconds(2);
 
 thread_local bool is_worker = false;
 
@@ -74,13 +75,10 @@ void Engine::work(int device, Lane& lane) {
                               .bundle = std::move(task.op.bundle)});
       }
       if (awaiting_issue_ > 0 && (task.op.bytes > 0 || lane.ready.empty())) progress_.notify_all();
+      if (batch.tasks.size() == batch.marked + kTasksPerMark) settle(device, lane, batch, batch.marked, lock);
     } while (device != kHost && has_more(lane, batch, lock));
-    settle(lane, batch, lock);
     ++lane.idle;  // Before the successors are scheduled, so that a chain starts no more workers.
-    for (const TaskRef& task : batch.tasks) graph_.finish(*task);
-    batch.tasks.clear();
-    batch.used_stream = false;
-    progress_.notify_all();
+    settle(device, lane, batch, batch.tasks.size(), lock);
   }
   --threads_;
   progress_.notify_all();
@@ -89,21 +87,24 @@ void Engine::work(int device, Lane& lane) {
 // Waiting for the stream leaves the device idle afterwards, so while nobody needs the results the worker lingers for
 // the next task.
 bool Engine::has_more(Lane& lane, const Batch& batch, Lock& lock) const {
-  const std::vector<TaskRef>& tasks = batch.tasks;
-  if (tasks.size() == kLongestBatch) return false;
-  if (tasks.size() % kLongestAwaitedBatch == 0 && std::any_of(tasks.begin(), tasks.end(), is_awaited)) return false;
-  if (!lane.ready.empty()) return true;
-  const auto give_up = Clock::now() + kLinger;
-  while (lane.ready.empty() && awaiting_finish_ == 0 && !is_awaited(tasks.back()) && Clock::now() < give_up) {
-    await_news(lane, give_up, lock);
-  }
+  if (batch.tasks.empty()) return false;
+  const auto must_go_on = [&] { return !lane.ready.empty() || awaiting_finish_ > 0 || stopping_; };
+  if (!must_go_on() && !is_awaited(batch.tasks.back())) await_news(lane, Clock::now() + kSpin, lock);
+  lane.wake.wait_for(lock, kLinger, [&] { return must_go_on() || std::ranges::any_of(batch.tasks, is_awaited); });
   return !lane.ready.empty();
+}
+
+void Engine::hurry_workers() {
+  for (auto& [device, lane] : lanes_) {
+    lane.has_news = true;
+    if (device != kHost && lane.idle == 0) lane.wake.notify_one();
+  }
 }
 
 // The next push or wait ends this early.
 void Engine::let_bundle_fill(int device, Lane& lane, Lock& lock) const {
   if (lane.ready.front().get() != graph_.open_bundle(device) || awaiting_finish_ + awaiting_issue_ > 0) return;
-  await_news(lane, Clock::now() + kLinger, lock);
+  await_news(lane, Clock::now() + kSpin, lock);
 }
 
 void Engine::await_news(Lane& lane, Clock::time_point give_up, Lock& lock) {
@@ -136,24 +137,33 @@ bool Engine::run(Task& task, Lock& lock) {
   return began;
 }
 
-// One wait covers the whole batch. If it fails, no result in the batch can be trusted.
-void Engine::settle(Lane& lane, const Batch& batch, Lock& lock) {
-  const Operation& last = batch.tasks.back()->op;
-  if (last.device == kHost && last.borrowed.empty()) return;
+// Finishes the first `count` tasks, which are all of them or those before the mark. If the wait fails, no result in the
+// batch can be trusted, and it finishes all.
+void Engine::settle(int device, Lane& lane, Batch& batch, std::size_t count, Lock& lock) {
+  std::vector<TaskRef>& tasks = batch.tasks;
   FailureRef failure;
-  if (awaiting_issue_ > 0) progress_.notify_all();
-  std::vector<Operation> spent = std::exchange(lane.spent, {});
-  lock.unlock();
-  spent.clear();
-  if (batch.used_stream) {
-    const OpScope scope(last.name);
-    failure = failure_of([&] { streams_.synchronize(last.device); });
+  if (!tasks.empty() && (device != kHost || !tasks.back()->op.borrowed.empty())) {
+    if (awaiting_issue_ > 0) progress_.notify_all();
+    std::vector<Operation> spent = std::exchange(lane.spent, {});
+    lock.unlock();
+    spent.clear();
+    if (batch.used_stream) {
+      const OpScope scope(tasks.back()->op.name);
+      failure = failure_of([&] { count < tasks.size() ? streams_.advance(device) : streams_.synchronize(device); });
+    }
+    if (failure || !batch.used_stream) count = tasks.size();
+    for (const TaskRef& task : std::span(tasks).first(count)) task->op.borrowed = {};
+    acquire(lock);
   }
-  for (const TaskRef& task : batch.tasks) task->op.borrowed = {};
-  acquire(lock);
-  if (!failure) return;
-  remember(failure);
-  for (const TaskRef& task : batch.tasks) graph_.fail(*task, failure);
+  if (failure) {
+    remember(failure);
+    for (const TaskRef& task : tasks) graph_.fail(*task, failure);
+  }
+  for (const TaskRef& task : std::span(tasks).first(count)) graph_.finish(*task);
+  tasks.erase(tasks.begin(), tasks.begin() + static_cast<std::ptrdiff_t>(count));
+  batch.marked = tasks.size();
+  batch.used_stream &= !tasks.empty();
+  progress_.notify_all();
 }
 
 }  // namespace keel::detail

@@ -75,6 +75,12 @@ void sum_columns(Context where, const NormPlan& plan) {
 
 }  // namespace
 
+Index mask_bytes(const NormPlan& plan) {
+  Index packs = 0;
+  with_packing(plan.dtype, plan.channels, [&](auto*, auto width) { packs = plan.rows * plan.channels / width.value; });
+  return packs;
+}
+
 void batch_norm_forward(Context where, const NormPlan& plan) {
   with_packing(plan.dtype, plan.channels, [&]<class T>(T*, auto width) {
     if (plan.training) {

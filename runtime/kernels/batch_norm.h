@@ -17,18 +17,23 @@ struct NormPlan {
   bool relu;
   const void* input;
   void* moments;  ///< Written forward and read backward: rows of mean, 1 / deviation, scale and bias.
+  /// Likewise, if a residual is added before the ReLU: a byte for each pack, with a bit for each element that passed.
+  std::uint8_t* mask;
 
   // Forward.
   const void *weight, *bias, *residual;
   void *running_mean, *running_variance;
   double momentum, epsilon;
-  void* output;  ///< Backward, it is given only if a residual was added before the ReLU.
+  void* output;
 
   // Backward.
   const void* output_gradient;
+  const void* gradient_addend;  ///< May be given with `mask`.
   void *input_gradient, *weight_gradient, *bias_gradient;
-  void* residual_gradient;  ///< Given with `output`.
+  void* residual_gradient;  ///< Given with `mask`.
 };
+
+Index mask_bytes(const NormPlan& plan);
 
 /// These run on a worker of `where`. The matrix is not empty.
 void batch_norm_forward(Context where, const NormPlan& plan);
@@ -52,6 +57,9 @@ struct NormPass {
     const A* moments = static_cast<const A*>(plan.moments) + column;
     return {read_pack<V>(moments), read_pack<V>(moments + 2 * plan.channels),
             read_pack<V>(moments + 3 * plan.channels)};
+  }
+  [[nodiscard]] KEEL_HD std::uint8_t& mask_at(Index offset) const {
+    return plan.mask[static_cast<std::size_t>(offset) / V];
   }
   /// No comparison with NaN holds, so that stands for no ReLU, and the loops need no branch.
   KEEL_HD static A floor_if(bool relu) { return relu ? 0 : NAN; }
@@ -131,39 +139,44 @@ struct Normalise : NormPass<T, V> {
       out.at[lane] = y < floor ? 0 : y;
     }
     write_pack(static_cast<T*>(plan.output) + offset, out);
+    if (plan.mask == nullptr) return;
+    unsigned passed = 0;
+    KEEL_UNROLL
+    for (int lane = 0; lane < V; ++lane) passed |= out.at[lane] <= 0 ? 0 : 1U << lane;
+    Base::mask_at(offset) = static_cast<std::uint8_t>(passed);
   }
 };
 
-/// Without a residual, the ReLU's input is computed again, which is cheaper than reading its output.
+/// Without a residual, the ReLU's input is computed again, so it needs no mask.
 template <class T, int V>
 struct SumGradients : NormPass<T, V> {
   using Base = NormPass<T, V>;
   using Base::plan;
   static constexpr bool kSums = true;
   struct Fetched {
-    Pack<T, V> x, gradient, y;
+    Pack<T, V> x, gradient, addend;
+    unsigned passed;
   };
 
   [[nodiscard]] KEEL_HD auto constants(Index column) const { return this->affine(column); }
   [[nodiscard]] KEEL_HD Fetched fetch(Index offset) const {
     return {Base::at(plan.input, offset), Base::at(plan.output_gradient, offset),
-            Base::at_if_given(plan.output, offset)};
+            Base::at_if_given(plan.gradient_addend, offset), plan.mask != nullptr ? Base::mask_at(offset) : ~0U};
   }
   KEEL_HD void use(const typename Base::Affine& affine, const Fetched& in, Index offset,
                    typename Base::Sums& sums) const {
     auto gradient = convert<Wide<T>>(in.gradient);
-    const auto floor = Base::floor_if(plan.relu);
-    const bool has_output = plan.output != nullptr;
+    const auto floor = Base::floor_if(plan.relu && plan.mask == nullptr);
     KEEL_LANES
     for (int lane = 0; lane < V; ++lane) {
       const auto x = convert<Wide<T>>(in.x.at[lane]);
-      const auto again = affine.of(x, lane);
-      const auto y = has_output ? convert<Wide<T>>(in.y.at[lane]) : again;
-      gradient.at[lane] = y <= floor ? 0 : gradient.at[lane];
+      const auto total = gradient.at[lane] + convert<Wide<T>>(in.addend.at[lane]);
+      const auto unmasked = (in.passed & 1U << lane) != 0 ? total : 0;
+      gradient.at[lane] = affine.of(x, lane) <= floor ? 0 : unmasked;
       sums.first.at[lane] += gradient.at[lane];
       sums.second.at[lane] += gradient.at[lane] * (x - affine.mean.at[lane]);
     }
-    if (has_output) write_pack(static_cast<T*>(plan.residual_gradient) + offset, gradient);
+    if (plan.mask != nullptr) write_pack(static_cast<T*>(plan.residual_gradient) + offset, gradient);
   }
 };
 
@@ -206,12 +219,12 @@ struct InputGradient : NormPass<T, V> {
     return all;
   }
   [[nodiscard]] KEEL_HD Fetched fetch(Index offset) const {
-    const void* gradient = plan.output != nullptr ? plan.residual_gradient : plan.output_gradient;
+    const void* gradient = plan.mask != nullptr ? plan.residual_gradient : plan.output_gradient;
     return {Base::at(plan.input, offset), Base::at(gradient, offset)};
   }
   KEEL_HD void use(const Constants& all, const Fetched& in, Index offset, typename Base::Sums&) const {
     auto out = convert<A>(in.gradient);
-    const A floor = Base::floor_if(plan.relu && plan.output == nullptr);
+    const A floor = Base::floor_if(plan.relu && plan.mask == nullptr);
     KEEL_LANES
     for (int lane = 0; lane < V; ++lane) {
       const A x = convert<A>(in.x.at[lane]);

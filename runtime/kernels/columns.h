@@ -17,6 +17,8 @@ struct ColumnSums {
 /// Each of `bands` sets of rows leaves its sums in `partials`, as [band][2][columns].
 template <class Pass>
 struct ColumnKernel {
+  static constexpr bool kStartsEarly = true;
+
   Pass pass;
   Index rows;
   Index columns;
@@ -28,6 +30,7 @@ struct ColumnKernel {
 /// Adds up each column's partial sums, and calls `finish(column, first, second)`.
 template <class Finish>
 struct ColumnTotals {
+  static constexpr bool kStartsEarly = true;
   static constexpr int kColumnsPerBlock = 8;
 
   Finish finish;

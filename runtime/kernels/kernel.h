@@ -12,6 +12,10 @@ inline constexpr int kThreads = 256;
 template <class Kernel>
 const void* entry_of();
 
+/// Whether its blocks may take their places while the kernel before still runs. That saves a microsecond or two.
+template <class Kernel>
+inline constexpr bool kStartsEarly = requires { requires Kernel::kStartsEarly; };
+
 /// The kernel that calls a functor with each index.
 template <class Functor>
 struct Each {

@@ -29,12 +29,35 @@ void parallel_for(Index count, Index cost, const std::function<void(Index begin,
   for (Index piece = 0; piece < pieces; ++piece) body(piece * step, std::min(count, (piece + 1) * step));
 }
 
-void launch_kernel(int device, const void* kernel, Index blocks, const void* argument) {
+namespace {
+
+// Only code that was compiled for compute capability 9.0 or later waits for the kernel before. The device picks among
+// the same versions in every file, so one kernel answers for all.
+bool can_start_early(const Gpu& gpu, const void* kernel) {
+  thread_local int version = 0;
+  if (version == 0) {
+    cudaFuncAttributes attributes{};
+    gpu.call("cudaFuncGetAttributes", [&] { return cudaFuncGetAttributes(&attributes, kernel); });
+    version = attributes.ptxVersion;
+  }
+  return version >= 90;
+}
+
+}  // namespace
+
+void launch_kernel(int device, const void* kernel, Index blocks, const void* argument, bool starts_early) {
   const Gpu& gpu = Gpu::at(device);
   void* arguments[] = {const_cast<void*>(argument)};
-  gpu.call("cudaLaunchKernel", [&] {
-    return cudaLaunchKernel(kernel, dim3(static_cast<unsigned>(blocks)), dim3(kThreads), arguments, 0, gpu.stream());
-  });
+  const dim3 grid(static_cast<unsigned>(blocks));
+  constexpr Index kLeastEarlyBlocks = 8;  // A smaller kernel is over before the host has launched the next.
+  if (!starts_early || blocks < kLeastEarlyBlocks || !can_start_early(gpu, kernel)) {
+    return gpu.call("cudaLaunchKernel",
+                    [&] { return cudaLaunchKernel(kernel, grid, dim3(kThreads), arguments, 0, gpu.stream()); });
+  }
+  cudaLaunchAttribute early{.id = cudaLaunchAttributeProgrammaticStreamSerialization,
+                            .val = {.programmaticStreamSerializationAllowed = 1}};
+  const cudaLaunchConfig_t config{grid, dim3(kThreads), 0, gpu.stream(), &early, 1};
+  gpu.call("cudaLaunchKernelExC", [&] { return cudaLaunchKernelExC(&config, kernel, arguments); });
 }
 
 }  // namespace keel::detail

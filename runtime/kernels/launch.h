@@ -19,11 +19,11 @@ int host_threads();
 /// Covers [0, count) with calls of `body`, which must not throw. Each index costs about `cost` elements of work.
 void parallel_for(Index count, Index cost, const std::function<void(Index begin, Index end)>& body);
 
-void launch_kernel(int device, const void* kernel, Index blocks, const void* argument);
+void launch_kernel(int device, const void* kernel, Index blocks, const void* argument, bool starts_early);
 
 template <class Kernel>
 void launch(int device, Index blocks, const Kernel& kernel) {
-  launch_kernel(device, entry_of<Kernel>(), blocks, &kernel);
+  launch_kernel(device, entry_of<Kernel>(), blocks, &kernel, kStartsEarly<Kernel>);
 }
 
 template <class Functor>

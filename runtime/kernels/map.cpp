@@ -65,8 +65,15 @@ bool map_large(int device, const MapPlan& plan) {
   for (const Typed& input : std::span(plan.arrays).subspan(1)) fits &= !input.data || input.dtype == dtype_of<T>();
   with_storage(plan.arrays[0].dtype, [&]<class Output>(Output*) { fits &= Packed::template kWrites<Output>; });
   if (!fits) return false;
-  return is_packed(plan, Packed::kWidth) ? map_planes<Packed>(device, plan)
-                                         : map_planes<MapPlanes<T, false>>(device, plan);
+  const auto run = [&]<Repertoire Ops>() {
+    return is_packed(plan, Packed::kWidth) ? map_planes<MapPlanes<T, true, Ops>>(device, plan)
+                                           : map_planes<MapPlanes<T, false, Ops>>(device, plan);
+  };
+  if constexpr (std::is_same_v<typename Packed::C, float>) {
+    if (plan.part == 0 && plan.op == MapOp::copy) return run.template operator()<Repertoire::copies>();
+    if (plan.part == 0 && plan.op != MapOp::where) return run.template operator()<Repertoire::values>();
+  }
+  return run.template operator()<Repertoire::all>();
 }
 
 }  // namespace

@@ -95,13 +95,13 @@ struct MapPlanOf {
                       ? repeated<V>(constants[input].template as<C>())
                       : array.get<C, V>(run.offsets[input + 1], walk.strides[input + 1][0], run.length);
     }
-    arrays[0].put(run.offsets[0], walk.strides[0][0], run.length, evaluate(in));
+    arrays[0].put(run.offsets[0], walk.strides[0][0], run.length, evaluate(in, part));
   }
 
   template <class C, int V>
-  [[nodiscard]] KEEL_HD Pack<C, V> evaluate(const Pack<C, V> (&in)[3]) const {
+  [[nodiscard]] KEEL_HD Pack<C, V> evaluate(const Pack<C, V> (&in)[3], int wanted_part) const {
     Pack<C, V> out{};
-    with_functor<C>(op, part, [&](auto functor) {
+    with_functor<C>(op, wanted_part, [&](auto functor) {
       KEEL_UNROLL
       for (int lane = 0; lane < V; ++lane) out.at[lane] = functor.apply(in[0].at[lane], in[1].at[lane], in[2].at[lane]);
     });

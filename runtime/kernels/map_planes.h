@@ -7,11 +7,15 @@
 
 namespace keel::detail {
 
+/// A kernel that knows fewer ops is shorter, and has registers for more threads. The number is its most inputs.
+enum class Repertoire : std::uint8_t { copies = 1, values = 2, all = 3 };
+
 /// A *plane* is the walk's first two axes, and a block stays within one. `Packed` runs are 16 aligned bytes of each
 /// input, or one element that is repeated. Other runs are single elements.
-template <class T, bool Packed>
+template <class T, bool Packed, Repertoire Ops = Repertoire::all>
 struct MapPlanes {
   using C = Arithmetic<T>;
+  static constexpr bool kStartsEarly = true;
   static constexpr int kWidth = Packed ? 16 / sizeof(T) : 1;
   static constexpr int kTurns = Packed ? 2 : 32 / sizeof(C);
   static constexpr int kRunsPerBlock = kThreads * kTurns;

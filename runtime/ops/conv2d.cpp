@@ -60,11 +60,13 @@ NDArray conv2d(const NDArray& input, const NDArray& weight, const NDArray& bias,
     record(result, {&input, &weight},
            [=, input_shape = input.shape(), weight_shape = filters,
             images = weight.requires_grad() ? Saved(images) : Saved(),
-            kernels = Saved(kernels)](const NDArray& given, const std::vector<bool>& wanted) {
+            kernels = Saved(kernels)](const NDArray& given, const Request& request) {
              const NDArray gradient = channels_last(given, types.kernel);
              std::vector<NDArray> parts(2);
-             if (wanted[1]) parts[1] = run_convolution(convolution, types, weight_shape, images.get(), {}, gradient);
-             if (wanted[0]) parts[0] = run_convolution(convolution, types, input_shape, {}, kernels.get(), gradient);
+             if (request.wanted[1])
+               parts[1] = run_convolution(convolution, types, weight_shape, images.get(), {}, gradient);
+             if (request.wanted[0])
+               parts[0] = run_convolution(convolution, types, input_shape, {}, kernels.get(), gradient);
              return parts;
            });
   }

@@ -112,8 +112,7 @@ Backward gradient_of(const Call& call) {
     const Operand& operand = call.operands()[input];
     kept[input] = {operand.array() != nullptr ? Saved(*operand.array()) : Saved(), operand.number()};
   }
-  return [kept, &info = call.info, arithmetic = call.arithmetic](const NDArray& gradient,
-                                                                 const std::vector<bool>& wanted) {
+  return [kept, &info = call.info, arithmetic = call.arithmetic](const NDArray& gradient, const Request& request) {
     const auto operand = [&](int input) {
       const NDArray& array = kept[input].array.get();
       return array.defined() ? Operand(array) : Operand(kept[input].number);
@@ -121,7 +120,7 @@ Backward gradient_of(const Call& call) {
     const Operand operands[] = {operand(0), operand(1), gradient};
     std::vector<NDArray> parts(info.arity);
     for (int input = 0; input < info.arity; ++input) {
-      if (!wanted[input]) continue;
+      if (!request.wanted[input]) continue;
       parts[input] = gradient;
       if (info.gradients[input] == std::string_view("g")) continue;
       const NDArray* first = operands[0].array();

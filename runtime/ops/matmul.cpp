@@ -86,9 +86,9 @@ NDArray product_with_gradient(const NDArray& a, const NDArray& b, const ProductT
   if (!tracks({&a, &b})) return result;
   record(result, {&a, &b},
          [left = b.requires_grad() ? Saved(a) : Saved(), right = a.requires_grad() ? Saved(b) : Saved(), types](
-             const NDArray& gradient, const std::vector<bool>& wanted) {
-           return std::vector{wanted[0] ? product(gradient, flipped(right.get()), types) : NDArray(),
-                              wanted[1] ? product(flipped(left.get()), gradient, types) : NDArray()};
+             const NDArray& gradient, const Request& request) {
+           return std::vector{request.wanted[0] ? product(gradient, flipped(right.get()), types) : NDArray(),
+                              request.wanted[1] ? product(flipped(left.get()), gradient, types) : NDArray()};
          });
   return result;
 }

@@ -46,26 +46,27 @@ NormPlan checked_plan(const NDArray& input, const NormArrays& arrays, const Norm
           .epsilon = options.epsilon};
 }
 
-// For the input, the weight, the bias and the residual. `output` is given if the ReLU came after a residual.
-std::vector<NDArray> norm_gradients(NormPlan plan, const NDArray& input, const NDArray& moments, const NDArray& output,
-                                    const NDArray& gradient, bool wants_input) {
+// For the input, the weight, the bias and the residual. `mask` is given if the ReLU came after a residual.
+std::vector<NDArray> norm_gradients(NormPlan plan, const NDArray& input, const NDArray& moments, const NDArray& mask,
+                                    const NDArray& gradient, const Request& request) {
   const Context where = moments.context();
   const auto matrix = [&](bool needed) {
     return needed ? empty_channels_last(input.shape(), where, plan.dtype) : NDArray();
   };
   const auto vector = [&] { return NDArray::empty({plan.channels}, where, moments.dtype()); };
-  std::vector<NDArray> parts = {matrix(wants_input), vector(), vector(), matrix(output.defined())};
+  std::vector<NDArray> parts = {matrix(request.wanted[0]), vector(), vector(), matrix(mask.defined())};
   Submission op("backward", where);
   plan.input = op.read(input);
   plan.moments = op.read(moments);
-  plan.output = op.read_if_given(output);
+  plan.mask = static_cast<std::uint8_t*>(op.read_if_given(mask));
+  if (request.addend.defined()) plan.gradient_addend = op.read(channels_last(request.addend, plan.dtype));
   plan.output_gradient = op.read(channels_last(gradient, plan.dtype));
   plan.input_gradient = op.write_if_given(parts[0]);
   plan.weight_gradient = op.write(parts[1]);
   plan.bias_gradient = op.write(parts[2]);
   plan.residual_gradient = op.write_if_given(parts[3]);
   op.submit([where, plan] { batch_norm_backward(where, plan); });
-  if (!output.defined()) parts[3] = gradient;
+  if (!mask.defined()) parts[3] = gradient;
   return parts;
 }
 
@@ -79,6 +80,10 @@ NDArray batch_norm(const NDArray& input, const NormArrays& arrays, const NormOpt
   const NDArray matrix = channels_last(input, plan.dtype);
   const NDArray moments = NDArray::empty({4, plan.channels}, where, arrays.weight.dtype());
   NDArray result = empty_channels_last(input.shape(), where, plan.dtype);
+  const bool is_tracked = tracks({&input, &arrays.weight, &arrays.bias, &residual});
+  const NDArray mask = is_tracked && options.relu && residual.defined()
+                           ? NDArray::empty({mask_bytes(plan)}, where, DType::uint8)
+                           : NDArray();
 
   const auto packed = [&](const NDArray& vector) { return vector.is_contiguous() ? vector : vector.to(where); };
   Submission op("batch_norm", where);
@@ -90,14 +95,15 @@ NDArray batch_norm(const NDArray& input, const NormArrays& arrays, const NormOpt
   plan.running_variance = options.training ? op.update_if_sound(arrays.running_var) : op.read(arrays.running_var);
   plan.moments = op.write(moments);
   plan.output = op.write(result);
+  plan.mask = static_cast<std::uint8_t*>(op.write_if_given(mask));
   op.submit([where, plan] { batch_norm_forward(where, plan); });
 
-  if (!tracks({&input, &arrays.weight, &arrays.bias, &residual})) return result;
+  if (!is_tracked) return result;
   record(result, {&input, &arrays.weight, &arrays.bias, &residual},
-         [plan, moments, matrix = Saved(matrix), output = options.relu && residual.defined() ? Saved(result) : Saved()](
-             const NDArray& gradient, const std::vector<bool>& wanted) {
-           return norm_gradients(plan, matrix.get(), moments, output.get(), gradient, wanted[0]);
+         [plan, moments, mask, matrix = Saved(matrix)](const NDArray& gradient, const Request& request) {
+           return norm_gradients(plan, matrix.get(), moments, mask, gradient, request);
          });
+  ArrayAccess::node(result)->adds_up = mask.defined();
   return result;
 }
 

@@ -38,6 +38,23 @@ TEST_F(EngineTest, AChainOnOneDeviceNeedsOneWait) {
   EXPECT_EQ(streams.waits, 1);
 }
 
+TEST_F(EngineTest, ALongQueueFinishesItsOlderWorkWithoutDrainingTheStream) {
+  Signal seen;
+  int done = 0;
+  const auto count = [&](CUstream_st* stream) { LazyStreams::launch(stream, [&] { ++done; }); };
+  push(0, {}, [&] { go.await(); });
+  engine.push({"early", 0, {{a, Access::overwrite}}, count});
+  for (int step = 0; step < 600; ++step) engine.push({"later", 0, {}, count});
+  push(0, {{b, Access::overwrite}}, [&] { seen.await(); });
+  go.raise();
+  engine.wait(*a);
+  EXPECT_TRUE(done > 0 && done < 600) << done;
+  EXPECT_EQ(streams.waits, 0);
+  seen.raise();
+  engine.wait(*b);
+  EXPECT_EQ(done, 601);
+}
+
 TEST_F(EngineTest, AFailedBundlePoisonsItsOwnOutputsAndWhatNeedsThem) {
   const VarRef joined = std::make_shared<Var>();
   const VarRef dependent = std::make_shared<Var>();

@@ -24,9 +24,12 @@ class LazyStreams final : public detail::Streams {
 
   void synchronize(int device) override {
     ++waits;
-    const Queue queue = std::exchange(queues_[device], {});
-    if (device == broken_device) detail::throw_failure(detail::share({.kind = ErrorKind::device_lost}));
-    for (const auto& work : queue) work();
+    run_first(device, queues_[device].size());
+  }
+
+  void advance(int device) override {
+    run_first(device, marks_[device]);
+    marks_[device] = queues_[device].size();
   }
 
   std::atomic<int> waits = 0;
@@ -35,6 +38,18 @@ class LazyStreams final : public detail::Streams {
  private:
   using Queue = std::vector<std::function<void()>>;
 
+  void run_first(int device, std::size_t count) {
+    Queue& queue = queues_[device];
+    marks_[device] = 0;
+    if (device == broken_device) {
+      queue.clear();
+      detail::throw_failure(detail::share({.kind = ErrorKind::device_lost}));
+    }
+    for (std::size_t index = 0; index < count; ++index) queue[index]();
+    queue.erase(queue.begin(), queue.begin() + static_cast<std::ptrdiff_t>(count));
+  }
+
+  std::array<std::size_t, kDevices> marks_{};
   std::array<Queue, kDevices> queues_;
 };
 

@@ -3,10 +3,13 @@
 
 namespace keel::detail {
 
+template <>
+inline constexpr int kLeastBlocks<ColumnKernel<SumGradients<BFloat16, 8>>> = 2;
+
 template <class Pass>
 __device__ void run(const ColumnKernel<Pass>& kernel) {
   constexpr int kWidth = Pass::kWidth;
-  constexpr int kInFlight = kWidth > 1 ? 4 : 1;
+  constexpr int kInFlight = kWidth == 1 ? 1 : sizeof(kernel.pass.fetch(0)) > 32 ? 3 : 4;
   const Pass& pass = kernel.pass;
   const unsigned packs = kernel.packs_per_block;
   const unsigned lanes = kThreads / packs;

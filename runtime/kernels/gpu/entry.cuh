@@ -12,8 +12,17 @@ __device__ void run(const Each<Functor>& each) {
   for (Index index = Index{blockIdx.x} * kThreads + threadIdx.x; index < each.count; index += step) each.functor(index);
 }
 
+/// How many blocks must fit one multiprocessor, which limits the registers. 0 leaves it to the compiler.
 template <class Kernel>
-__global__ void __launch_bounds__(kThreads) entry(const __grid_constant__ Kernel kernel) {
+inline constexpr int kLeastBlocks = 0;
+
+template <class Kernel>
+__global__ void __launch_bounds__(kThreads, kLeastBlocks<Kernel>) entry(const __grid_constant__ Kernel kernel) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  // Nothing is read or written until the kernel before is over.
+  if constexpr (kStartsEarly<Kernel>)
+    asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+#endif
   run(kernel);
 }
 

@@ -37,9 +37,13 @@ __device__ __forceinline__ void find_places(const Kernel& kernel, unsigned block
   }
 }
 
-template <class T, bool Packed>
-__device__ void run(const MapPlanes<T, Packed>& kernel) {
-  using Kernel = MapPlanes<T, Packed>;
+template <class T, Repertoire Ops>
+inline constexpr int kLeastBlocks<MapPlanes<T, false, Ops>> = 4;
+
+template <class T, bool Packed, Repertoire Ops>
+__device__ void run(const MapPlanes<T, Packed, Ops>& kernel) {
+  using Kernel = MapPlanes<T, Packed, Ops>;
+  constexpr int kInputs = static_cast<int>(Ops);
   using C = typename Kernel::C;
   constexpr int kWidth = Kernel::kWidth;
   constexpr int kTurns = Kernel::kTurns;
@@ -71,7 +75,7 @@ __device__ void run(const MapPlanes<T, Packed>& kernel) {
   constexpr T* kInput = nullptr;
   Word<Pack<T, kWidth>> loaded[3][kTurns];
   KEEL_UNROLL
-  for (int input = 0; input < 3; ++input) {
+  for (int input = 0; input < kInputs; ++input) {
     if (plan.arrays[input + 1].data == nullptr || is_repeated(input)) continue;
     KEEL_UNROLL
     for (int turn = 0; turn < kTurns; ++turn) {
@@ -84,9 +88,9 @@ __device__ void run(const MapPlanes<T, Packed>& kernel) {
   constexpr int kRoundTurns = kLanes / kWidth;
   KEEL_UNROLL
   for (int first = 0; first < kTurns; first += kRoundTurns) {
-    Pack<C, kLanes> in[3];
+    Pack<C, kLanes> in[3] = {};
     KEEL_UNROLL
-    for (int input = 0; input < 3; ++input) {
+    for (int input = 0; input < kInputs; ++input) {
       const auto gather = [&](const auto& pack_of) {
         KEEL_UNROLL
         for (int lane = 0; lane < kLanes; ++lane) {
@@ -101,7 +105,8 @@ __device__ void run(const MapPlanes<T, Packed>& kernel) {
         gather([&](int turn) { return bits_as<Pack<T, kWidth>>(loaded[input][turn]); });
       }
     }
-    const Pack<C, kLanes> out = plan.evaluate(in);
+    const Pack<C, kLanes> out =
+        Ops == Repertoire::copies ? in[0] : plan.evaluate(in, Ops == Repertoire::all ? plan.part : 0);
     with_storage(plan.arrays[0].dtype, [&](auto* type) {
       if constexpr (Kernel::template kWrites<std::remove_pointer_t<decltype(type)>>) {
         KEEL_UNROLL
@@ -116,6 +121,7 @@ __device__ void run(const MapPlanes<T, Packed>& kernel) {
   }
 }
 
-#define KEEL_MAP_PLANES(T) KEEL_KERNEL(MapPlanes<T, true>) KEEL_KERNEL(MapPlanes<T, false>)
+#define KEEL_MAP_PLANES(T, ops) \
+  KEEL_KERNEL(MapPlanes<T, true, Repertoire::ops>) KEEL_KERNEL(MapPlanes<T, false, Repertoire::ops>)
 
 }  // namespace keel::detail

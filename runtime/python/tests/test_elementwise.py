@@ -167,6 +167,11 @@ def test_large_arrays_of_one_dtype(dtype, where, rng):
         for other, values in pairs:
             assert_matches(x - other, a - values, stand_in(dtype))
         assert_matches(x > y, a > b)
+        if dtype in FLOATS:
+            leaf = x.copy()
+            leaf.requires_grad = True
+            (leaf * turned).backward(x)
+            assert_matches(leaf.grad, a * b, stand_in(dtype))
         assert_matches(x.astype(keel.bfloat16), rounded(a, keel.bfloat16), np.float16, 1e-30)
         x[..., 1:] *= 2
         a[..., 1:] *= 2

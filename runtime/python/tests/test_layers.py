@@ -152,6 +152,24 @@ def test_batch_norm(adds, relu, training, dtype, where, rng):
             assert_matches(array, 0.9 * old + 0.1 * batch if training else old, stand_in(wide))
 
 
+@floats
+@pytest.mark.parametrize("uses", [2, 3])
+def test_a_residual_block_whose_result_is_used_again(uses, dtype, where, rng):
+    shape, wide = (5, 16, 3, 2), keel.float64 if dtype == keel.float64 else keel.float32
+    vectors = [keel.full(16, value, where, wide) for value in (1, 0, 0, 1)]
+
+    def function(x, residual):
+        y = keel.batch_norm(x, *vectors, training=False, residual=residual, relu=True, epsilon=0)
+        return y * 2 + y[::-1] + (y if uses == 3 else 0)
+
+    def reference(x, residual):
+        y = np.maximum(x + residual, 0)
+        return y * 2 + y[::-1] + (y if uses == 3 else 0)
+
+    inputs = [rng.integers(-8, 8, shape) / 4, rng.integers(-8, 8, shape) / 4 + 1 / 8]
+    check_with_gradients(rng, where, dtype, function, reference, *inputs)
+
+
 def test_batch_norm_of_values_far_from_zero(where, rng):
     x = rng.normal(10000, 1, (4000, 4)).astype(np.float32)
     found = keel.batch_norm(keel.array(x, where), *(keel.full(4, value, where) for value in (1, 0, 0, 1))).numpy()
