@@ -32,7 +32,7 @@ bool is_release(const diagnose::CallSite& site) {
          call.ends_with("Release") || call.ends_with("Unmap") || site.stack.is_in_exit;
 }
 
-// Runs the user's check beside the ended run, with the program's output on its standard input.
+// Runs the user's check beside the ended run, with the program's output on its standard input and its TMPDIR.
 void verify(const std::string& command, const supervise::RunSpec& spec, const supervise::Live& live,
             scenario::StepOutcome& outcome) {
   const record::Summary& summary = live.record.header().summary;
@@ -41,10 +41,12 @@ void verify(const std::string& command, const supervise::RunSpec& spec, const su
   const fs::path output = live.folder / "standard-output";
   std::ofstream(output) << live.output.standard_output.text();
   constexpr double kLimit = 600;
-  const scenario::DrillStep step{.action = scenario::DrillStep::run,
-                                 .command = {"sh", "-c", "exec <\"$0\"\n" + command, output},
-                                 .program = "/bin/sh",
-                                 .limit = kLimit};
+  const scenario::DrillStep step{
+      .action = scenario::DrillStep::run,
+      .command = {"sh", "-c", "exec <\"$0\"; export TMPDIR=\"$1\"\n" + command, output,
+                  supervise::with_temporary_folder(std::string(supervise::kTemporaryFolderMark), live.folder)},
+      .program = "/bin/sh",
+      .limit = kLimit};
   scenario::take_steps({step}, spec, live, &outcome);
 }
 

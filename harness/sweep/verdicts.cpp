@@ -35,9 +35,18 @@ std::string function_of(const Stack& stack) {
   return function_of(own && !own->is_python && named != stack.frames.end() ? &*named : own);
 }
 
+// Abseil, glog and their kin end the program from one function, whichever check failed.
+bool is_fatal_logging(const Frame& frame) {
+  const std::string name = frame.is_python ? "" : diagnose::brief_name(frame.function);
+  constexpr std::array kHelpers = {"::LogMessage::",    "::LogMessageFatal::",  "::log_internal::",
+                                   "::MessageLogger::", "google::logging_fail", "::report_fatal_error"};
+  return std::ranges::any_of(kHelpers, [&](const char* helper) { return name.contains(helper); });
+}
+
 // Without the frames that only carry out an abort or a wait.
 Stack from_the_program(Stack stack) {
-  const auto first = std::ranges::find_if_not(stack.frames, diagnose::is_language_support);
+  const auto first = std::ranges::find_if_not(
+      stack.frames, [](const Frame& frame) { return diagnose::is_language_support(frame) || is_fatal_logging(frame); });
   if (first != stack.frames.end()) stack.frames.erase(stack.frames.begin(), first);
   return stack;
 }

@@ -97,6 +97,13 @@ TEST(Sweep, ALongLoopIsAFewCasesWithTheSameIdsInEveryRun) {
   for (int visit = 1; visit <= 9; ++visit) EXPECT_THAT(every, HasSubstr("nth=" + std::to_string(visit) + "\""));
 }
 
+TEST(Sweep, ChecksThatAbortInOneLoggerAreBugsOfTheirOwn) {
+  const Outcome outcome = sweep({}, planted("logged_checks"));
+  EXPECT_THAT((Words{outcome.at("/bugs/0/title"), outcome.at("/bugs/1/title"), outcome.at("/bugs/2")}),
+              ::testing::UnorderedElementsAre(HasSubstr("in logged_start"), HasSubstr("in logged_checks"), ""))
+      << outcome.out;
+}
+
 TEST(Sweep, PythonLinesAreSitesOfTheirOwn) {
   const Scratch scratch;
   const std::string script = scratch.write("job.py",
@@ -123,6 +130,8 @@ TEST(Sweep, TheUsersCheckAndExpectedErrorDecide) {
   const Words verify = {"--verify", "grep -q 'result 4[12]'"};
   EXPECT_EQ(sweep(verify, planted("wrong_fallback")).exit, 0);
   EXPECT_THAT(sweep(verify, planted("unchecked_copy")).at("/bugs/0/title"), HasSubstr("--verify fails"));
+  const Words same_file = {"--verify", "test -s \"$TMPDIR/out\""};
+  EXPECT_EQ(sweep(same_file, planted("bad_file {tmp}/out", true)).exit, 0);
 
   const Words test = {"sh", "-c", "out=$(\"$0\" unchecked_copy) && { [ \"$out\" = 'result 42' ] || ! echo FAILED; }",
                       fixture("planted")};

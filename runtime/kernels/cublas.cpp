@@ -108,11 +108,14 @@ class Cublas {
     const auto factor = [&](int value) {
       return wide ? static_cast<const void*>(wide_factors + value) : narrow_factors + value;
     };
-    const int status = call_library(gpu_, "cublasLtMatmul", [&] {
+    const auto run = [&] {
       return api_->cublasLtMatmul(handle_, &product, factor(1), gemm.b.data, &first.first, gemm.a.data, &second.first,
                                   factor(gemm.adds ? 1 : 0), gemm.result, &before, gemm.result, &after, &choice.algo,
                                   workspace.data(), workspace_bytes, gpu_.stream());
-    });
+    };
+    // A product that adds to its result cannot be repeated.
+    const int status =
+        gemm.adds ? call_library(gpu_, "cublasLtMatmul", run) : call_library_with_room(gpu_, "cublasLtMatmul", run);
     if (status != 0) throw_library_failure(gpu_, "cublasLtMatmul", status, status == CUBLAS_STATUS_ALLOC_FAILED);
     return true;
   }

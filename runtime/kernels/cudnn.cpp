@@ -102,7 +102,7 @@ class Cudnn {
 
   void execute(const CudnnPlan& plan, const ConvolutionArrays& arrays) {
     const Scratch workspace(gpu(gpu_.index()), plan.workspace_bytes);
-    const int status = call_library(gpu_, "cudnnBackendExecute", [&]() -> int {
+    const int status = call_library_with_room(gpu_, "cudnnBackendExecute", [&]() -> int {
       Descriptor pack(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
       pack.set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64, {kInputId, kWeightId, kOutputId})
           .set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, {arrays.input, arrays.weight, arrays.output})
@@ -113,7 +113,8 @@ class Cudnn {
     });
     if (status == 0) return;
     throw_library_failure(gpu_, "cudnnBackendExecute", status,
-                          status == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED);
+                          status == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED ||
+                              status == CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED);
   }
 
   const Gpu& gpu_;

@@ -16,6 +16,9 @@ const void* entry_of();
 template <class Kernel>
 inline constexpr bool kStartsEarly = requires { requires Kernel::kStartsEarly; };
 
+/// A smaller kernel is over before the host has launched the next, and in a larger one it costs more than it saves.
+KEEL_HD bool is_worth_starting_early(Index blocks) { return blocks >= 8 && blocks <= 8192; }
+
 /// The kernel that calls a functor with each index.
 template <class Functor>
 struct Each {

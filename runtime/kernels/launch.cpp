@@ -49,8 +49,7 @@ void launch_kernel(int device, const void* kernel, Index blocks, const void* arg
   const Gpu& gpu = Gpu::at(device);
   void* arguments[] = {const_cast<void*>(argument)};
   const dim3 grid(static_cast<unsigned>(blocks));
-  constexpr Index kLeastEarlyBlocks = 8;  // A smaller kernel is over before the host has launched the next.
-  if (!starts_early || blocks < kLeastEarlyBlocks || !can_start_early(gpu, kernel)) {
+  if (!starts_early || !is_worth_starting_early(blocks) || !can_start_early(gpu, kernel)) {
     return gpu.call("cudaLaunchKernel",
                     [&] { return cudaLaunchKernel(kernel, grid, dim3(kThreads), arguments, 0, gpu.stream()); });
   }

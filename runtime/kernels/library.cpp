@@ -76,11 +76,15 @@ void throw_library_failure(const Gpu& gpu, const char* name, int status, bool ou
                        .advice = advice_for(kind, cudaSuccess)}));
 }
 
+int call_library_with_room(const Gpu& gpu, const char* name, const std::function<int()>& call) {
+  if (call_library(gpu, name, call) == 0) return 0;
+  release_cache(keel::gpu(gpu.index()));
+  return call_library(gpu, name, call);
+}
+
 bool start_library(const Gpu& gpu, const char* library, const char* name, const std::function<int()>& create) {
   constexpr std::size_t kRoomToStart = 256 << 20;
-  if (call_library(gpu, name, create) == 0) return true;
-  release_cache(keel::gpu(gpu.index()));
-  const int status = call_library(gpu, name, create);
+  const int status = call_library_with_room(gpu, name, create);
   if (status == 0) return true;
   const DeviceMemory memory = probe_device(gpu.index());
   if (memory.free_bytes < std::min(kRoomToStart, memory.total_bytes / 8))

@@ -56,7 +56,11 @@ int call_library(const Gpu& gpu, const char* name, const Call& call) {
   return status;
 }
 
-/// Starts a library with `create`, trying again with the cache released. False, having said so, if it will not start
+/// The same, but after a failure it releases the cache and calls once more. A library loads its kernels at their first
+/// use, and when memory is short for that, its status need not say so.
+int call_library_with_room(const Gpu& gpu, const char* name, const std::function<int()>& call);
+
+/// Starts a library with `create`. False, having said so, if it will not start
 /// on a healthy device. Throws OutOfMemory if that may be the reason, so that a later operation tries again.
 bool start_library(const Gpu& gpu, const char* library, const char* name, const std::function<int()>& create);
 

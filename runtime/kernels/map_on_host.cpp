@@ -39,27 +39,38 @@ struct Workbench {
 };
 
 // Here a tile is a rectangle of the first two axes, and each array is read the way that it lies.
-constexpr int kSide = 32;
-
-// Its first two axes count rectangles.
-Walk<4> rectangles_of(Walk<4> walk) {
-  for (int axis = 0; axis < 2; ++axis) {
-    walk.extents[axis] = ceil_div(walk.extents[axis], kSide);
-    for (Index* strides : walk.strides) strides[axis] *= kSide;
+struct Rectangles {
+  explicit Rectangles(const Walk<4>& walk) : grid(walk) {
+    sides[0] = walk.extents[0] <= 48 ? walk.extents[0] : 32;
+    sides[1] = kTile / sides[0];
+    for (int axis = 0; axis < 2; ++axis) {
+      grid.extents[axis] = ceil_div(walk.extents[axis], sides[axis]);
+      for (Index* strides : grid.strides) strides[axis] *= sides[axis];
+    }
   }
-  return walk;
+
+  Index sides[2];
+  Walk<4> grid;  // Its first two axes count rectangles.
+};
+
+// The processor foresees no line of the next rectangle.
+void prefetch(const Typed& array, Index offset, Index length, Index element) {
+  const char* start = static_cast<const char*>(array.data) + offset * element;
+  for (Index byte = 0; byte <= length * element; byte += 64) __builtin_prefetch(start + byte, 0, 2);
 }
 
 template <class C>
 void map_rectangles(const MapPlan& plan, Index begin, Index end) {
-  const Walk<4> grid = rectangles_of(plan.walk);
+  const auto [sides, grid] = Rectangles(plan.walk);
+  const auto element = static_cast<Index>(size_of(plan.arrays[0].dtype));
   Workbench<C> bench(plan, kTile);
   auto& [apply, buffers] = bench;
   for (Index number = begin; number < end; ++number) {
     const auto corner = grid.run(number, 1);
+    const auto next = grid.run(std::min(number + 1, grid.size() - 1), 1);
     const Index places[] = {number % grid.extents[0], number / grid.extents[0] % grid.extents[1]};
     const auto side = [&](int axis) {
-      return static_cast<int>(std::min<Index>(kSide, plan.walk.extents[axis] - places[axis] * kSide));
+      return static_cast<int>(std::min(sides[axis], plan.walk.extents[axis] - places[axis] * sides[axis]));
     };
     const int width = side(0);
     for (int slot = 1; slot < 4; ++slot) {
@@ -70,9 +81,11 @@ void map_rectangles(const MapPlan& plan, Index begin, Index end) {
       with_storage(plan.arrays[slot].dtype, [&]<class T>(T*) {
         const T* first = static_cast<const T*>(plan.arrays[slot].data) + corner.offsets[slot];
         for (int line = 0; line < side(1 - along); ++line) {
+          const Index shift = line * strides[1 - along];
+          prefetch(plan.arrays[slot], next.offsets[slot] + shift, sides[along], sizeof(T));
           if constexpr (kWidens<C, T>) {
-            convert_row(buffers[slot] + line * steps[1 - along], steps[along], first + line * strides[1 - along],
-                        strides[along], side(along));
+            convert_row(buffers[slot] + line * steps[1 - along], steps[along], first + shift, strides[along],
+                        side(along));
           }
         }
       });
@@ -80,6 +93,7 @@ void map_rectangles(const MapPlan& plan, Index begin, Index end) {
     apply(buffers[0], buffers[1], buffers[2], buffers[3], width * side(1));
     const Index* strides = plan.walk.strides[0];
     for (int row = 0; row < side(1); ++row) {
+      prefetch(plan.arrays[0], next.offsets[0] + row * strides[1], sides[0], element);
       store_tile(plan.arrays[0], corner.offsets[0] + row * strides[1], strides[0], width, buffers[0] + row * width);
     }
   }
@@ -111,7 +125,7 @@ void map_on_host(const MapPlan& plan) {
   with_arithmetic(plan.arithmetic, [&]<class C>(C) {
     if (plan.walk.rank > 1) {
       if (MapPlan turned = plan; turn_for_tiles(turned.walk)) {
-        return parallel_for(rectangles_of(turned.walk).size(), kTile,
+        return parallel_for(Rectangles(turned.walk).grid.size(), kTile,
                             [&](Index begin, Index end) { map_rectangles<C>(turned, begin, end); });
       }
     }

@@ -98,8 +98,6 @@ struct ReducePlan {
 /// On a GPU, 2^lane_bits threads share each run of results. Runs are 4 wide in the direction of memory.
 template <class C, Fold F, bool Across>
 struct ReduceKernel {
-  static constexpr bool kStartsEarly = true;
-
   ReducePlan plan;
   Index result_runs;
   Index input_runs;

@@ -193,6 +193,23 @@ void ignored_wait() {
   cudaFree(number);
 }
 
+// Shaped like glog's.
+namespace logging {
+struct LogMessage {
+  [[gnu::noinline]] static void check(cudaError_t code) {
+    if (code != cudaSuccess) std::abort();
+  }
+};
+}  // namespace logging
+
+void logged_start() { logging::LogMessage::check(cudaSetDevice(0)); }
+
+// Two bugs, which abort in the same logging library.
+void logged_checks() {
+  logged_start();
+  logging::LogMessage::check(cudaDeviceSynchronize());
+}
+
 // Replaces workers that cannot start, without end.
 void endless_respawn() {
   int status = 1;
@@ -216,7 +233,8 @@ int main(int /*count*/, char** argv) {
       PROGRAM(forked_worker),      PROGRAM(endless_retry),   PROGRAM(endless_poll),
       PROGRAM(lost_wakeup),        PROGRAM(lock_kept),       PROGRAM(unchecked_copy),
       PROGRAM(long_loop),          PROGRAM(wrong_fallback),  PROGRAM(bad_file),
-      PROGRAM(leak_on_error),      PROGRAM(ignored_wait),    PROGRAM(endless_respawn)};
+      PROGRAM(leak_on_error),      PROGRAM(ignored_wait),    PROGRAM(endless_respawn),
+      PROGRAM(logged_checks)};
   try {
     programs.at(argv[1])();
   } catch (const std::exception& error) {

@@ -20,8 +20,9 @@ template <class Kernel>
 __global__ void __launch_bounds__(kThreads, kLeastBlocks<Kernel>) entry(const __grid_constant__ Kernel kernel) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   // Nothing is read or written until the kernel before is over.
-  if constexpr (kStartsEarly<Kernel>)
+  if (kStartsEarly<Kernel> && is_worth_starting_early(gridDim.x)) {
     asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+  }
 #endif
   run(kernel);
 }

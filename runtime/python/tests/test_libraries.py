@@ -35,8 +35,8 @@ def attempt(tmp_path, monkeypatch):
 
 
 def test_a_failure_on_a_healthy_device_costs_one_op(attempt):
-    assert attempt("matmul", MODEL_CUBLAS="2:13") == ("12.0 OperationFailed 12.0", 0)
-    assert attempt("conv2d", MODEL_CUDNN="2:5000") == ("12.0 OperationFailed 12.0", 0)
+    assert attempt("matmul", MODEL_CUBLAS="2:13:2") == ("12.0 OperationFailed 12.0", 0)
+    assert attempt("conv2d", MODEL_CUDNN="2:5000:2") == ("12.0 OperationFailed 12.0", 0)
 
 
 @pytest.mark.parametrize("words", ["matmul", "conv2d"])
@@ -47,13 +47,18 @@ def test_a_loss_that_the_library_hides_is_found(words, attempt):
 @pytest.mark.parametrize("words", ["matmul", "conv2d"])
 def test_short_of_memory_it_takes_a_smaller_workspace(words, attempt):
     assert attempt(words, "--memory", "16M") == ("12.0 12.0 12.0", 0)
-    assert attempt(words, MODEL_CUBLAS="2:3", MODEL_CUDNN="2:4004") == ("12.0 12.0 12.0", 0)
+    assert attempt(words, MODEL_CUBLAS="2:3:2", MODEL_CUDNN="2:4004:2") == ("12.0 12.0 12.0", 0)
+
+
+@pytest.mark.parametrize("words", ["matmul", "conv2d"])
+def test_a_passing_failure_to_load_a_kernel_is_invisible(words, attempt):
+    assert attempt(words, MODEL_CUBLAS="1:14", MODEL_CUDNN="1:4003") == ("12.0 12.0 12.0", 0)
 
 
 def test_a_cudnn_that_cannot_run_its_first_kernel_is_replaced(attempt):
-    assert attempt("conv2d", MODEL_CUDNN="1:5003") == ("12.0 12.0 12.0", 1)
+    assert attempt("conv2d", MODEL_CUDNN="1:5003:2") == ("12.0 12.0 12.0", 1)
 
 
 def test_tuning_passes_over_a_kernel_that_fails(attempt):
     # The first that it times is the model's inexact one.
-    assert attempt("conv2d tune", MODEL_CUDNN="1:5000") == ("12.0 12.0 12.0", 0)
+    assert attempt("conv2d tune", MODEL_CUDNN="1:5000:2") == ("12.0 12.0 12.0", 0)

@@ -46,10 +46,13 @@ struct Mirror {
   std::vector<double> values;
 };
 
-/// The variable is "NTH:STATUS". Returns that status at the NTH call, and otherwise 0.
+/// The variable is "NTH:STATUS" or "NTH:STATUS:TIMES". Returns that status from the NTH call on, and otherwise 0.
 inline int planned_status(const char* variable, int& calls) {
   const char* plan = std::getenv(variable);
   int nth = 0;
   int status = 0;
-  return plan != nullptr && std::sscanf(plan, "%d:%d", &nth, &status) == 2 && ++calls == nth ? status : 0;
+  int times = 1;
+  if (plan == nullptr || std::sscanf(plan, "%d:%d:%d", &nth, &status, &times) < 2) return 0;
+  ++calls;
+  return calls >= nth && calls < nth + times ? status : 0;
 }
