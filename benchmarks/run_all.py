@@ -57,25 +57,28 @@ def run(options: argparse.Namespace) -> None:
     ]
     facts = machine(has_gpu)
     rows: dict[str, Row] = {}
-    for part in chosen:
+    results = {"format": 1, "machine": facts, "not_run": not_run, "texts": {}}
+    for place, part in enumerate(chosen):
         for row in sources[part]():
             print(
                 f"{row.name}: " + "; ".join(f"{name} {page.duration(row.median(name))}" for name in row.seconds),
                 flush=True,
             )
             rows.setdefault(row.name, row).seconds |= row.seconds
-    texts = programs.harness_texts(build, has_gpu) if "harness" in chosen else {}
-    results = {
-        "format": 1,
-        "machine": facts,
-        "not_run": not_run,
-        "rows": [asdict(row) for row in rows.values()],
-        "texts": texts,
-    }
-    options.output.mkdir(parents=True, exist_ok=True)
+        if part == "harness":
+            results["texts"] = programs.harness_texts(build, has_gpu)
+        # Saved after each part, so that a failure loses only the rest.
+        unfinished = [f"{later}, which the run did not reach" for later in chosen[place + 1 :]]
+        save(
+            results | {"rows": [asdict(row) for row in rows.values()], "not_run": not_run + unfinished}, options.output
+        )
+
+
+def save(results: dict[str, object], folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
     rounded = json.loads(json.dumps(results), parse_float=lambda text: float(f"{float(text):.4g}"))
-    (options.output / "benchmarks.json").write_text(json.dumps(rounded) + "\n")
-    (options.output / "benchmarks.html").write_text(page.render(rounded))
+    (folder / "benchmarks.json").write_text(json.dumps(rounded) + "\n")
+    (folder / "benchmarks.html").write_text(page.render(rounded))
 
 
 def compare(old_path: Path, new_path: Path) -> int:

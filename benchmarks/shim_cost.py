@@ -30,7 +30,7 @@ def compare(title: str, ways: dict[str, Iterator[float]], rounds: int) -> None:
 
 def call_times(command: list[str], case: str) -> Iterator[float]:
     while True:
-        flags = [f"--benchmark_filter={case}$", "--benchmark_format=json"]
+        flags = [f"--benchmark_filter={case}$", "--benchmark_format=json", "--benchmark_min_time=0.1"]
         # A rule that never fires makes faultline exit with 125, so the output is what counts.
         done = subprocess.run([*command, *flags], capture_output=True, text=True, check=False)
         result = json.loads(done.stdout or sys.exit(done.stderr))["benchmarks"][0]

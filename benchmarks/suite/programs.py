@@ -74,7 +74,7 @@ def harness_texts(build: Path, has_gpu: bool) -> dict[str, str]:
         "log_speed.py": [build / "bin/faultline", "0.25"],
     }
     if has_gpu:
-        scripts["shim_cost.py"] = ["--build", build]
+        scripts["shim_cost.py"] = ["--build", build, "--rounds", "3"]
     texts = {}
     for name, arguments in scripts.items():
         command = [sys.executable, FOLDER / name, *arguments]

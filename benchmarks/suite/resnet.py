@@ -10,6 +10,7 @@ from .measure import KEEL, Action, Row, by_turns, optional
 Precision = Literal["tf32", "bfloat16"]
 RATE = 1e-4
 EAGER, GRAPH, COMPILED = "PyTorch, eager", "PyTorch, channels-last graph", "torch.compile, channels-last"
+COMPILED_GRAPH = f"{COMPILED} graph"
 
 
 def keel_step(images: keel.NDArray, labels: keel.NDArray, precision: Precision, autotune: bool) -> Callable[[], Any]:
@@ -36,7 +37,7 @@ def pytorch_step(images: keel.NDArray, labels: keel.NDArray, precision: Precisio
     inputs = torch.from_numpy(images.numpy()).to("cuda", memory_format=layout)
     targets = torch.from_numpy(labels.numpy()).cuda()
     optimiser = torch.optim.SGD(model.parameters(), RATE, 0.9, fused=None if kind == EAGER else True)
-    forward = torch.compile(model) if kind == COMPILED else model
+    forward = torch.compile(model) if kind.startswith(COMPILED) else model
 
     def step() -> Any:
         torch.backends.cudnn.benchmark = kind != EAGER
@@ -48,7 +49,7 @@ def pytorch_step(images: keel.NDArray, labels: keel.NDArray, precision: Precisio
         optimiser.step()
         return loss.detach()
 
-    if kind != GRAPH:
+    if kind not in (GRAPH, COMPILED_GRAPH):
         return step
     with torch.cuda.stream(torch.cuda.Stream()):
         first_losses = [step() for _ in range(3)][:1]
@@ -79,7 +80,9 @@ def training_steps(with_compile: bool) -> Iterator[Row]:
             name: (keel_step(images, labels, precision, name != KEEL), keel.wait_all)
             for name in (KEEL, f"{KEEL}, autotuned")
         }
-        for kind in [EAGER, GRAPH, COMPILED][: 2 + (with_compile and batch == 28)] if torch else []:
+        for kind in (
+            [EAGER, GRAPH, COMPILED, COMPILED_GRAPH][: 4 if with_compile and batch == 28 else 2] if torch else []
+        ):
             assert torch
             steps[kind] = (pytorch_step(images, labels, precision, kind), torch.cuda.synchronize)
         losses = {name: float(step()) for name, (step, _) in steps.items()}

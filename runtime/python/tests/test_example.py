@@ -1,9 +1,12 @@
 """The fine-tuning examples on the virtual GPU, through faults."""
 
+import subprocess
+import sys
+
 import pytest
 
 import keel
-from harness import command, run
+from harness import EXAMPLES, command, run
 
 pytestmark = pytest.mark.harness
 
@@ -49,6 +52,18 @@ def test_the_cpu_takes_over_only_if_allowed(sample, tmp_path, monkeypatch):
     model = keel.ResNet.pretrained(keel.load(tmp_path / "model.safetensors"))
     colours = keel.array([[-1, -1, 1], [-1, 1, -1], [1, -1, -1]], dtype=keel.float32)[:, :, None, None]
     assert model(colours.broadcast_to((3, 3, 16, 16)), training=True).argmax(1).numpy().tolist() == [0, 1, 2]
+
+
+def test_other_kernels_give_the_same_model_but_for_rounding(sample, tmp_path):
+    for name, options in {"gpu": [], "cpu": ["--allow-cpu"], "slower": ["--rate", "0.001"]}.items():
+        arguments = [*command("python", sample, tmp_path / name), "--epochs", "1", *options]
+        run(arguments, tmp_path, *(["--fault", "init-failure"] if name == "cpu" else []))
+    compare = [sys.executable, EXAMPLES / "compare_weights.py", tmp_path / "gpu/model.safetensors"]
+    same, other = (
+        subprocess.run([*compare, tmp_path / name / "model.safetensors"], capture_output=True, text=True)
+        for name in ("cpu", "slower")
+    )
+    assert (same.returncode, "Mismatched elements" in other.stderr) == (0, True), same.stderr
 
 
 def test_a_damaged_image_or_another_jobs_folder_is_named(sample, tmp_path):

@@ -116,3 +116,23 @@ def test_a_step_keeps_no_memory(where):
         keel.wait_all()
         in_use.append(keel.memory_stats(where).bytes_in_use)
     assert in_use[2] <= in_use[0]
+
+
+@pytest.mark.gpu
+@pytest.mark.heavy
+@pytest.mark.parametrize("precision", ["tf32", "bfloat16"])
+def test_resnet_50_steps_repeat_bit_for_bit(precision):
+    """At this size kernels start while the one before runs, so a missing wait would show."""
+
+    def trained():
+        random, model = keel.Generator(0), keel.ResNet(80, keel.gpu())
+        optimiser = keel.SGD(model.parameters(), 0.01)
+        for _ in range(10):
+            with keel.precision(precision):
+                logits = model(random.normal((28, 3, 256, 256), keel.gpu()), training=True)
+            keel.softmax_cross_entropy(logits, random.integers(0, 80, 28)).backward()
+            optimiser.step()
+        return np.concatenate([array.numpy().ravel() for array in model.state().values()])
+
+    first = trained()
+    assert np.isfinite(first).all() and np.array_equal(first, trained())
