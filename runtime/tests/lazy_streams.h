@@ -59,6 +59,7 @@ inline bool push_bundled(detail::Engine& engine, detail::Operation op) {
     std::vector<std::function<void(CUstream_st*)>> all;
   };
   std::vector<detail::UseView> uses;
+  uses.reserve(op.uses.size());
   for (const detail::Use& use : op.uses) uses.push_back({&use.var, use.access});
   const auto add = [body = op.run](detail::Bundle& open) {
     static_cast<Bodies&>(open).all.push_back(body);
