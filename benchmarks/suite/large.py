@@ -1,6 +1,7 @@
 """Element-wise ops and reductions that are bound by memory, on the GPU and on the CPU, and matmul on the CPU."""
 
 import math
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -101,11 +102,8 @@ def on_cpu() -> Iterator[Row]:
                 KEEL: (partial(work, keel, *ours), keel.wait_all),
                 "NumPy": (partial(work, np, *theirs), tuple),
             }
-            # Each library's idle threads spin for a while, which would slow the other's turn.
-            turns = [{name: contender} for name, contender in contenders.items()]
-            yield Row(
-                "CPU",
-                label(name, ours[0]),
-                {k: v for turn in turns for k, v in by_turns(turn, 5, 0.015).items()},
-                {"NumPy": 1},
-            )
+            row = Row("CPU", label(name, ours[0]), {}, {"NumPy": 1})
+            for library, contender in contenders.items():
+                time.sleep(0.3 if work is product[1] else 0)  # The other's idle threads spin for a while.
+                row.seconds |= by_turns({library: contender}, 5, 0.015)
+            yield row

@@ -7,11 +7,12 @@ from typing import Any
 from .measure import KEEL, Row
 
 STYLE = """
-body { font: 15px system-ui, sans-serif; max-width: 70em; margin: 2em auto; padding: 0 1em; color: #222 }
+body { font: 15px system-ui, sans-serif; max-width: 92em; margin: 2em auto; padding: 0 1em; color: #222 }
 table { border-collapse: collapse; width: 100% }
 td, th { padding: 2px 8px; text-align: left; white-space: nowrap }
 tbody { border-top: 1px solid #ddd }
-.plot { width: 30% } .plot div { height: 12px; background: #aaa; position: relative } .plot .keel { background: #27a }
+.plot { width: 30%; min-width: 14em }
+.plot div { height: 12px; background: #aaa; position: relative } .plot .keel { background: #27a }
 .plot i { position: absolute; top: 5px; height: 2px; background: #000 }
 .met { color: #171 } .missed { color: #b22 } small { color: #666 }
 """
@@ -37,7 +38,8 @@ def _lines(row: Row) -> str:
         median, low, high = row.median(name), min(samples), max(samples)
         verdicts = [
             _judged(
-                f"{ratio:.2f}× {escape(peer)}" + (f", target {target}×" if target else ""),
+                f"{ratio:.{3 if abs(ratio - 1) < 0.01 else 2}f}× {escape(peer)}"
+                + (f", target {target}×" if target else ""),
                 ratio >= target if target else None,
             )
             for own, peer, ratio, target in row.ratios()

@@ -64,20 +64,27 @@ bool gemm_with_blas(BlasGemm<T>* multiply, const Gemm& gemm) {
              static_cast<T*>(gemm.result) + (batch * gemm.rows + row) * gemm.columns + column, narrow(gemm.columns));
   };
 
-  // Each product is cut along its longer side, into as many parts as keep the threads busy.
+  // Each product is cut into as many parts as keep the threads busy. A part packs its own rows and columns, so the
+  // squarer it is, the less is packed twice.
   constexpr Index kStepsPerElement = 32;  // What costs as much as one element of a map.
   constexpr Index kLeastSide = 16;
   const Index cost = openblas().has_own_threads ? 0 : gemm.rows * gemm.columns * gemm.inner / kStepsPerElement;
-  const Index side = std::max(gemm.rows, gemm.columns);
   const Index wanted = std::clamp<Index>(cost / (2 * kGrain), 1, ceil_div(host_threads(), gemm.batch));
-  const Index step = ceil_div(side, wanted * kLeastSide) * kLeastSide;
-  const Index parts = ceil_div(side, step);
+  const auto edges = [&](Index bands) { return gemm.rows / bands + gemm.columns * bands / wanted; };
+  Index bands = wanted;
+  for (Index other = 1; other < wanted; ++other) {
+    if (wanted % other == 0 && edges(other) < edges(bands)) bands = other;
+  }
+  const Index height = ceil_div(gemm.rows, bands * kLeastSide) * kLeastSide;
+  const Index width = ceil_div(gemm.columns, wanted / bands * kLeastSide) * kLeastSide;
+  const Index across = ceil_div(gemm.columns, width);
+  const Index parts = ceil_div(gemm.rows, height) * across;
   const auto multiply_parts = [&](Index begin, Index end) {
     for (Index part = begin; part < end; ++part) {
-      const Index start = part % parts * step;
-      const Index length = std::min(step, side - start);
-      side == gemm.rows ? multiply_part(part / parts, start, 0, length, gemm.columns)
-                        : multiply_part(part / parts, 0, start, gemm.rows, length);
+      const Index row = part % parts / across * height;
+      const Index column = part % across * width;
+      multiply_part(part / parts, row, column, std::min(height, gemm.rows - row),
+                    std::min(width, gemm.columns - column));
     }
   };
   openblas().has_own_threads ? multiply_parts(0, gemm.batch)

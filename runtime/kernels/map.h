@@ -29,6 +29,7 @@ struct Functor;
 #define KEEL_OP(name, arity, rule, kept, value, da, db, dc)                                             \
   template <int Part>                                                                                   \
   struct Functor<MapOp::name, Part> {                                                                   \
+    static constexpr int kInputs = Part == 0 ? (arity) : 3;                                             \
     template <class C>                                                                                  \
     static constexpr bool kExists =                                                                     \
         Part == 0 ? TypeRule::rule != TypeRule::floating || !std::is_integral_v<C>                      \

@@ -20,17 +20,24 @@ namespace {
 template <class C, class F>
 KEEL_VECTORISED void map_tile(C* out, const C* a, const C* b, const C* c, int length) {
 #pragma omp simd
-  for (int index = 0; index < length; ++index) out[index] = F::apply(a[index], b[index], c[index]);
+  for (int index = 0; index < length; ++index) {
+    out[index] = F::apply(a[index], F::kInputs > 1 ? b[index] : 0, F::kInputs > 2 ? c[index] : 0);
+  }
 }
 
 // The op for one thread, and the tiles that it reads and writes.
 template <class C>
 struct Workbench {
   Workbench(const MapPlan& plan, Index widest) {
-    with_functor<C>(plan.op, plan.part, [&]<class F>(F) { apply = map_tile<C, F>; });
-    for (int input = 0; input < 3; ++input) {
+    int inputs = 0;
+    with_functor<C>(plan.op, plan.part, [&]<class F>(F) {
+      apply = map_tile<C, F>;
+      inputs = F::kInputs;
+    });
+    for (int input = 0; input < inputs; ++input) {
       if (plan.arrays[input + 1].data != nullptr) continue;
-      std::fill_n(buffers[input + 1], std::min<Index>(widest, kTile), plan.constants[input].as<C>());
+      const C value = plan.constants[input].as<C>();
+      convert_row(buffers[input + 1], 1, &value, 0, static_cast<int>(std::min<Index>(widest, kTile)));
     }
   }
 

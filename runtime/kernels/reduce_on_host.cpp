@@ -46,6 +46,18 @@ KEEL_VECTORISED void fold_into(C* results, const C* tile, int length) {
   for (int index = 0; index < length; ++index) results[index] = Folded<C, F>::combined(results[index], tile[index]);
 }
 
+// The first place of `wanted`, or of a NaN. There is one. Taking the least of all, with no early end, vectorises.
+template <class C>
+KEEL_VECTORISED int first_of(const C* tile, int length, C wanted) {
+  int first = length;
+#pragma omp simd reduction(min : first)
+  for (int index = 0; index < length; ++index) {
+    const bool matches = (tile[index] == wanted) | is_nan(tile[index]);
+    first = lesser(first, matches ? index : length);
+  }
+  return first;
+}
+
 Index place_of(const ReducePlan& plan, Index offset, Index place) {
   return plan.input_places != nullptr ? plan.input_places[offset] : place;
 }
@@ -73,8 +85,7 @@ void fold_along(const ReducePlan& plan, Index result, Index slot, Index begin, I
   if (State::kSearches && begin < end) {
     const auto run = plan.folded.run(state.place, kTile);
     const C* tile = load_tile(plan.input, base + run.offsets[0], stride, run.length, buffer);
-    const Index index =
-        std::find_if(tile, tile + run.length, [&](C value) { return value == state.value || is_nan(value); }) - tile;
+    const Index index = first_of(tile, run.length, state.value);
     state.place = place_of(plan, base + run.offsets[0] + index * stride, run.first + index);
   }
   plan.emit(slot + result, state);

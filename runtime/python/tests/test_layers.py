@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from functools import partial
 
 import numpy as np
@@ -45,6 +48,17 @@ def test_products_large_enough_for_several_threads(shapes, where, rng):
     for _ in range(6):
         a, b = (rng.normal(size=shape) for shape in shapes)
         assert_matches(scattered(rng, a, where) @ scattered(rng, b, where), a @ b, scale=100)
+
+
+@pytest.mark.parametrize("threads", [6, 16])
+def test_products_cut_both_ways_for_many_threads(threads):
+    source = """
+import keel, numpy as np
+for rows, inner, columns in [(517, 300, 401), (40, 2000, 900), (1500, 900, 33)]:
+    a, b = (np.random.default_rng(0).normal(size=shape) for shape in [(rows, inner), (inner, columns)])
+    np.testing.assert_allclose((keel.array(a) @ keel.array(b)).numpy(), a @ b, atol=1e-10)
+"""
+    subprocess.run([sys.executable, "-c", source], env=os.environ | {"OMP_NUM_THREADS": str(threads)}, check=True)
 
 
 @pytest.mark.heavy

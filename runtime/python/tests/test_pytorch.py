@@ -51,6 +51,27 @@ def test_published_weights_give_pytorchs_logits(torch, weights, where, rng):
     np.testing.assert_allclose(found, expected, atol=2e-4)
 
 
+def test_one_steps_gradients_are_as_exact_as_pytorchs(torch, weights, where, rng):
+    """Sharper than the losses, since no later step magnifies the rounding."""
+    images, labels = smooth_images(rng, 8, 96), rng.integers(80, size=8)
+    model = keel.ResNet.pretrained(keel.load(weights), 80, where)
+
+    def pytorch_gradients(dtype):
+        twin = pytorch_twin(torch, model, keel.cpu()).to(dtype)
+        torch.nn.functional.cross_entropy(twin(torch.from_numpy(images).to(dtype)), torch.from_numpy(labels)).backward()
+        return {name: parameter.grad.numpy() for name, parameter in twin.named_parameters()}
+
+    exact, control = pytorch_gradients(torch.float64), pytorch_gradients(torch.float32)
+    keel.softmax_cross_entropy(model(keel.array(images, where), training=True), keel.array(labels)).backward()
+    found = {name: parameter.grad.numpy() for name, parameter in model.parameters().items()}
+    ours, theirs = (
+        max(np.linalg.norm(each[name] - exact[name]) / np.linalg.norm(exact[name]) for name in exact)
+        for each in (found, control)
+    )
+    print(f"\ngradients on {where}: Keel within {ours:.2g} and PyTorch within {theirs:.2g} of float64")
+    assert ours < max(3 * theirs, 0.03)  # PyTorch's own error varies severalfold with the draw.
+
+
 def pytorch_losses(torch, twin, batches, precision, layout):
     device = next(twin.parameters()).device
     twin.to(memory_format=layout)
