@@ -25,9 +25,7 @@ def machine(has_gpu: bool) -> dict[str, str]:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     facts = {"CPU": f"{model[1] if model else 'unknown'}, {len(os.sched_getaffinity(0))} cores", "GPU": "none"}
     if has_gpu:
-        facts["GPU"] = programs.output_of(
-            ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
-        ).strip()
+        facts["GPU"] = programs.output_of(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"])
     facts |= {"Load before the run": f"{os.getloadavg()[0]:.1f}", "Python": platform.python_version()}
     for package in ["numpy", "scipy-openblas32", "torch", "cupy-cuda13x", "nvidia-cudnn-cu13"]:
         with suppress(importlib.metadata.PackageNotFoundError):

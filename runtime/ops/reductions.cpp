@@ -75,8 +75,6 @@ class Reduction {
     for (int axis = 0; axis < input_.rank(); ++axis) {
       if (!reduced_[axis]) shape.push_back(input_.shape()[axis]);
     }
-    if (shape.empty() && !result.requires_grad())
-      return ArrayAccess::view(result, {}, {});  // The common case, quickly.
     return result.reshape(shape);
   }
 
